@@ -1,0 +1,1 @@
+"""Fast, repeatable benchmarks for graph neural networks."""

@@ -1,0 +1,115 @@
+"""The `gnnkit` program: finds the commands, and turns failures into messages and exit statuses."""
+
+import functools
+import importlib
+import inspect
+import logging
+import os
+import pkgutil
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from types import FrameType
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from gnnkit.cli import commands
+from gnnkit.core.errors import GnnkitError, InputError, Stopped
+from gnnkit.core.files import describe_os_error
+from gnnkit.core.progress import log, stderr
+from gnnkit.core.version import __version__
+
+_PIPELINE = ("generate", "train", "eval", "report")
+
+_DEBUG = inspect.Parameter(
+    "debug",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")],
+)
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            stderr.print(f"warning: {record.getMessage()}", style="yellow", soft_wrap=True)
+        else:
+            stderr.print(record.getMessage(), soft_wrap=True)
+
+
+def _explain(error: BaseException) -> tuple[str, int]:
+    if isinstance(error, KeyboardInterrupt):
+        error = Stopped(signal.SIGINT)
+    if isinstance(error, OSError):
+        error = InputError(describe_os_error(error), path=error.filename)
+    assert isinstance(error, (GnnkitError, Stopped))
+    return (str(error) if isinstance(error, Stopped) else f"error: {error}"), error.exit_status
+
+
+def _with_error_handling(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with a `--debug` flag added, and our errors printed without a traceback."""
+
+    @functools.wraps(command)
+    def run(*, debug: bool, **options: Any) -> None:
+        try:
+            command(**options)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(128 + signal.SIGPIPE) from None
+        except (GnnkitError, Stopped, KeyboardInterrupt, OSError) as error:
+            if debug:
+                traceback.print_exc()
+            message, status = _explain(error)
+            stderr.print(message, style="red", soft_wrap=True)
+            raise typer.Exit(status) from None
+
+    signature = inspect.signature(command, eval_str=True)
+    parameters = [*signature.parameters.values(), _DEBUG]
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gnnkit {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Benchmark graph neural networks: generate a dataset, train, eval, report."""
+    log.handlers = [_StderrHandler()]
+    log.setLevel(logging.INFO)
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in sorted(
+        names, key=lambda name: _PIPELINE.index(name) if name in _PIPELINE else len(_PIPELINE)
+    ):
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        app.command(name)(_with_error_handling(module.command))
+    return app
+
+
+def _stop(signal_number: int, frame: FrameType | None) -> NoReturn:
+    raise Stopped(signal_number)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _stop)
+    build_app()(prog_name="gnnkit")

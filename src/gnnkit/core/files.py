@@ -1,0 +1,120 @@
+"""Writes that survive a kill or a full disk, folder locks, and checked reading of JSON and TOML."""
+
+import os
+import tomllib
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import filelock
+import msgspec
+
+from gnnkit.core.errors import InputError
+
+T = TypeVar("T")
+
+LOCK_NAME = ".lock"
+_PARTIAL = ".partial"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which takes the place of `path` only once it is whole and on disk."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_PARTIAL}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+        _sync(temporary, os.O_RDWR)
+        temporary.replace(path)
+        if os.name == "posix":
+            _sync(path.parent, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"cannot write: {describe_os_error(error)}", path=path) from error
+    finally:
+        if temporary.exists():
+            temporary.unlink()
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def describe_os_error(error: OSError) -> str:
+    return os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_bytes(path, msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read: {describe_os_error(error)}", path=path) from error
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+def decode_json(content: bytes | str, kind: type[T], path: Path, *, format_version: int | None = None) -> T:
+    """Decode and validate. With `format_version`, a newer file is refused before its layout is judged."""
+    try:
+        if format_version is not None:
+            found = msgspec.json.decode(content, type=_Versioned).format_version
+            if found > format_version:
+                raise InputError(
+                    f"format version {found} is newer than this gnnkit reads ({format_version}); "
+                    "upgrade gnnkit",
+                    path=path,
+                )
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"damaged file: {error}", path=path) from error
+
+
+def read_json(path: Path, kind: type[T], *, format_version: int | None = None) -> T:
+    return decode_json(read_bytes(path), kind, path, format_version=format_version)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    content = read_bytes(path)
+    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        return tomllib.loads(content.decode(encoding))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError("not UTF-8 text; save the file as UTF-8", path=path, line=line) from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"not valid TOML: {error}", path=path) from error
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Hold a folder's lock, and clear away what a killed writer left half written."""
+    lock = filelock.FileLock(folder / LOCK_NAME)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError("another process is writing here; wait for it or stop it", path=folder) from None
+    except OSError as error:
+        raise InputError(f"cannot write: {describe_os_error(error)}", path=folder) from error
+    try:
+        for leftover in folder.glob(f".*{_PARTIAL}"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()

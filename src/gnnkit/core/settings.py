@@ -1,0 +1,91 @@
+"""Turning `KEY=VALUE` text and TOML tables into checked, typed settings."""
+
+import math
+import tomllib
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.names import choose
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value (`16`, `5e-4`, `true`, `[1, 2]`) where the text is one, else the text itself."""
+    text = text.strip()
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    try:
+        value = tomllib.loads(f"value = {'0' + text if text.startswith('.') else text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+    # A date or a `#` comment is TOML's reading, never the user's meaning.
+    is_plain = isinstance(value, (int, float)) and "#" not in text
+    return value if is_plain or isinstance(value, (str, list, dict)) else text
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    values = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
+        values[key.strip()] = parse_value(text)
+    return values
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`{"model": {"layers": 4}}` as `{"model.layers": 4}`."""
+    flat = {}
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def convert(key: str, value: Any, kind: Any) -> Any:
+    """`value` as a `kind`. A list may be given as `a,b,c`, and `none` clears an optional setting."""
+    readings = [value]
+    if isinstance(value, str):
+        readings.append([parse_value(part) for part in value.split(",") if part.strip()])
+        if value.lower() == "none":
+            readings = [None, value, []]
+    elif isinstance(value, (int, float)) and not isinstance(value, bool):
+        if not math.isfinite(value):
+            raise InputError(f"setting {key} must be finite, not {value}")
+        readings += [[value], *([int(value)] if value == int(value) else []), str(value)]
+    problems = []
+    for reading in readings:
+        try:
+            return msgspec.convert(reading, kind)
+        except msgspec.ValidationError as error:
+            problems.append(str(error))
+    problem = next((each for each in problems if ", got `" not in each), problems[0])
+    raise InputError(f"setting {key} cannot be {value!r}: {problem}{_choices(kind)}")
+
+
+def _choices(kind: Any) -> str:
+    described = msgspec.inspect.type_info(kind)
+    for option in getattr(described, "types", [described]):
+        option = getattr(option, "item_type", option)
+        if isinstance(option, msgspec.inspect.LiteralType):
+            return f". Choose from: {', '.join(map(str, option.values))}"
+    return ""
+
+
+def build(kind: type[S], values: Mapping[str, Any], *, prefix: str = "") -> S:
+    """A settings struct from loose values. An unknown key is an error that suggests the nearest one."""
+    fields = {prefix + field.name: field for field in msgspec.structs.fields(kind)}
+    checked = {}
+    for key, value in values.items():
+        known = choose(prefix + key, fields, "setting")
+        checked[fields[known].name] = convert(known, value, fields[known].type)
+    for key, field in fields.items():
+        if field.required and field.name not in checked:
+            raise InputError(f"setting {key} is required")
+    return kind(**checked)

@@ -1,0 +1,54 @@
+"""What a dataset holds: its fields, and the task that its targets set."""
+
+from typing import Literal
+
+import msgspec
+
+Level = Literal["node", "edge", "graph"]
+LEVELS: tuple[Level, ...] = ("node", "edge", "graph")
+
+MISSING_CLASS = -1
+
+
+class Field(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One named array with a row for each node, edge or graph.
+
+    A model sees every field whose role is `input` (the main one is named `x`) and never sees a
+    `target` (named `y`). An `extra` is kept for plots and scoring, such as a tour or a SMILES string.
+
+    A field with `vocabulary` holds category numbers: one tuple of names for each column, so `shape`
+    is `()` or `(len(vocabulary),)`. A missing class is `MISSING_CLASS`, and a missing number is NaN.
+    """
+
+    name: str
+    level: Level
+    role: Literal["input", "target", "extra"]
+    dtype: str  # a NumPy name such as "float32", or "str"
+    shape: tuple[int, ...] = ()
+    vocabulary: tuple[tuple[str, ...], ...] | None = None
+    columns: tuple[str, ...] | None = None
+    row_per_node: bool = False  # a graph's field that is as long as the graph has nodes: a tour
+
+    @property
+    def width(self) -> int:
+        return self.shape[0] if self.shape else 1
+
+
+class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The fields of every graph, and how predictions of the targets are trained and scored.
+
+    `metric` is one of accuracy, balanced-accuracy, f1, roc-auc, mae, rmse and log10-mse.
+    `target_scaling` is fitted on the training split: `standard` centres and scales for training only,
+    and `max` divides by the signed maximum for training and scoring alike.
+    """
+
+    fields: tuple[Field, ...]
+    metric: str | None = None
+    target_scaling: Literal["none", "standard", "max"] = "none"
+
+    def at(self, level: Level, role: str | None = None) -> tuple[Field, ...]:
+        return tuple(f for f in self.fields if f.level == level and role in (None, f.role))
+
+    @property
+    def targets(self) -> tuple[Field, ...]:
+        return tuple(f for f in self.fields if f.role == "target")

@@ -1,0 +1,1 @@
+"""Features derived from structure, computed once and stored beside a dataset."""

@@ -1,0 +1,1 @@
+"""Exact solvers for the travelling salesman problem."""
