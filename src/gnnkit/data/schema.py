@@ -52,3 +52,8 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def targets(self) -> tuple[Field, ...]:
         return tuple(f for f in self.fields if f.role == "target")
+
+
+def numbered(count: int) -> tuple[tuple[str, ...], ...]:
+    """The vocabulary of one column whose categories have no names but their numbers."""
+    return (tuple(map(str, range(count))),)

@@ -1,0 +1,217 @@
+"""One way to read a folder, a zip, a tar or loose files.
+
+Nothing is ever unpacked to disk, so no member can land anywhere.
+"""
+
+import fnmatch
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Annotated, Any, Self
+
+import msgspec
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.files import describe_os_error
+
+_TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_GZIP_MAGIC = b"\x1f\x8b"
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError)
+_BLOCK = 1 << 20
+
+
+class Limits(msgspec.Struct, frozen=True, kw_only=True):
+    """Bounds on what a file may ask of the machine. The settings of a reader of files subclass this."""
+
+    max_unpacked_gb: Annotated[float, msgspec.Meta(gt=0)] = 16.0
+    max_graph_nodes: Annotated[int, msgspec.Meta(ge=1)] = 10_000_000
+
+    def check_unpacked(self, size: int, path: object) -> None:
+        if size > self.max_unpacked_gb * 1e9:
+            raise InputError(
+                f"it unpacks to more than the limit of {self.max_unpacked_gb:g} GB; "
+                "raise that with --set max_unpacked_gb=N",
+                path=str(path),
+            )
+
+    def check_nodes(self, count: int, path: object, line: int | None = None) -> None:
+        if count > self.max_graph_nodes:
+            raise InputError(
+                f"a graph has {count} nodes, over the limit of {self.max_graph_nodes}; "
+                "raise that with --set max_graph_nodes=N",
+                path=str(path),
+                line=line,
+            )
+
+
+def refuse_web_page(head: bytes, path: object) -> None:
+    if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml)", head, re.IGNORECASE):
+        raise InputError(
+            "this is an HTML page, not data; a server may have sent an error page", path=str(path)
+        )
+
+
+@contextmanager
+def explaining_damage(path: object) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise InputError(f"the archive is cut short or damaged ({error})", path=str(path)) from error
+    except OSError as error:
+        raise InputError(f"cannot read: {describe_os_error(error)}", path=str(path)) from error
+
+
+class _Bounded(io.RawIOBase):
+    """A gzip stream does not state its size, so it is counted as it is read."""
+
+    def __init__(self, stream: Any, limits: Limits, place: str) -> None:
+        self._stream, self._limits, self._place, self._count = stream, limits, place, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._stream.readinto(buffer)
+        self._count += count
+        self._limits.check_unpacked(self._count, self._place)
+        return int(count)
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file in an archive. As a string it says where it is, for messages."""
+
+    path: PurePosixPath  # within the archive
+    place: str
+    limits: Limits
+    _open: Callable[[], Any]
+
+    def __str__(self) -> str:
+        return self.place
+
+    @property
+    def name(self) -> str:
+        return self.path.name.removesuffix(".gz")
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Its bytes, gunzipped if they are gzipped."""
+        with explaining_damage(self), self._open() as stream:
+            if stream.peek(2)[:2] == _GZIP_MAGIC:
+                yield io.BufferedReader(_Bounded(gzip.open(stream), self.limits, self.place), _BLOCK)  # noqa: SIM115
+            else:
+                yield stream
+
+    def read(self) -> bytes:
+        with self.open() as stream:
+            return b"".join(iter(partial(stream.read, _BLOCK), b""))
+
+
+class Archive:
+    """The files under `paths`, less hidden ones and `__MACOSX`. Close it, or use it in a `with`."""
+
+    def __init__(self, paths: Sequence[Path], limits: Limits, *, name: str | None = None) -> None:
+        """`name` tells the kind of a file whose own name does not."""
+        self.paths, self.limits = paths, limits
+        self.members: list[Member] = []
+        self._open_files = ExitStack()
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            for path in paths:
+                with explaining_damage(path):
+                    self._list(path, (name or path.name).lower())
+            on_failure.pop_all()
+
+    def __str__(self) -> str:
+        return str(self.paths[0] if len(self.paths) == 1 else self.paths[0].parent)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._open_files.close()
+
+    def matching(self, pattern: str) -> list[Member]:
+        """The members, in any folder, whose name without `.gz` fits a shell pattern in any letter case."""
+        return [each for each in self.members if fnmatch.fnmatchcase(each.name.lower(), pattern.lower())]
+
+    def find(self, pattern: str) -> Member | None:
+        found = self.matching(pattern)
+        # A file is often kept beside its own gzipped copy.
+        if len({each.path.with_name(each.name) for each in found}) > 1:
+            first, second = found[:2]
+            raise InputError(f"it holds both {first.path} and {second.path}; keep one", path=str(self))
+        return found[0] if found else None
+
+    def require(self, pattern: str) -> Member:
+        found = self.find(pattern)
+        if found is None:
+            raise self.lacks(pattern)
+        return found
+
+    def lacks(self, wanted: str) -> InputError:
+        names = [each.path.name for each in self.members]
+        held = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "") or "no files"
+        return InputError(f"it has no {wanted}; it holds {held}", path=str(self))
+
+    def _list(self, path: Path, name: str) -> None:
+        if path.is_dir():
+            for file in sorted(path.rglob("*")):
+                if file.is_file():
+                    self._add(file.relative_to(path).as_posix(), str(file), partial(file.open, "rb"))
+            return
+        with path.open("rb") as stream:
+            head = stream.read(512)
+        refuse_web_page(head, path)
+        if name.endswith(".zip") or (head.startswith(b"PK\x03\x04") and not name.endswith(".pt")):
+            self._list_zip(path)
+        elif name.endswith(_TAR_ENDINGS):
+            self._list_tar(path)
+        else:
+            self.members.append(
+                Member(PurePosixPath(path.name), str(path), self.limits, partial(path.open, "rb"))
+            )
+
+    def _list_zip(self, path: Path) -> None:
+        archive = self._open_files.enter_context(zipfile.ZipFile(path))
+        self.limits.check_unpacked(sum(info.file_size for info in archive.infolist()), path)
+        for info in archive.infolist():
+            if info.flag_bits & 1:
+                raise InputError("it needs a password; unpack it first and name the folder", path=path)
+            if not info.is_dir():
+                self._add(info.filename, None, partial(_open_zipped, archive, info), path)
+
+    def _list_tar(self, path: Path) -> None:
+        archive = self._open_files.enter_context(tarfile.open(path))  # noqa: SIM115
+        size = 0
+        for info in archive:
+            size += info.size
+            self.limits.check_unpacked(size, path)
+            if info.isfile():
+                self._add(info.name, None, partial(archive.extractfile, info), path)
+
+    def _add(
+        self, name: str, place: str | None, opener: Callable[[], Any], archive: Path | None = None
+    ) -> None:
+        inner = PurePosixPath(name.replace("\\", "/"))
+        if not any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in inner.parts):
+            self.members.append(Member(inner, place or f"{archive}:{inner}", self.limits, opener))
+
+
+def _open_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
+    try:
+        return archive.open(info)
+    except NotImplementedError as error:
+        raise InputError(f"{error}; unpack it first and name the folder", path=archive.filename) from error
