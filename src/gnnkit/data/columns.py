@@ -39,6 +39,14 @@ def offsets_at(columns: GraphColumns, level: Level) -> Array:
     return columns.node_offsets if level == "node" else columns.edge_offsets
 
 
+def lacks_reverse(src: Array, dst: Array, nodes: int) -> Array:
+    """Which edges have no edge going the other way. They must be sorted by (dst, src)."""
+    forward, backward = dst.astype(np.int64) * nodes + src, np.sort(src.astype(np.int64) * nodes + dst)
+    if np.array_equal(forward, backward):
+        return np.zeros(len(src), dtype=bool)
+    return backward[np.searchsorted(backward, forward) % len(backward)] != forward
+
+
 def checked_indices(indices: ArrayLike, count: int) -> Array:
     chosen = np.asarray(indices).reshape(-1)
     if len(chosen) and chosen.dtype.kind not in "iuO":

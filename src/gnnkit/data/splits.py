@@ -17,6 +17,10 @@ class Counts(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     val: int
     test: int
 
+    @classmethod
+    def of(cls, split: Split) -> "Counts":
+        return cls(*(len(split[part]) for part in PARTS))
+
     def __getitem__(self, part: Part) -> int:
         return int(getattr(self, part))
 
@@ -68,7 +72,7 @@ def stratified_order(classes: Array, seed: int, purpose: str) -> Array:
 def stratified_folds(classes: Array, folds: int, seed: int) -> list[Split]:
     """Deal each class evenly into `folds` piles. Fold k tests on pile k and validates on the next."""
     if len(classes) < folds:
-        raise InputError(f"{len(classes)} graphs are too few for {folds} folds; try --set folds=3")
+        raise InputError(f"{len(classes)} graphs are too few for {folds} folds")
     shuffled = stream(seed, "folds").permutation(len(classes))
     pile = np.empty(len(classes), dtype=np.int64)
     pile[shuffled[np.argsort(classes[shuffled], kind="stable")]] = np.arange(len(classes)) % folds
@@ -77,6 +81,12 @@ def stratified_folds(classes: Array, folds: int, seed: int) -> list[Split]:
         test, val = pile == fold, pile == (fold + 1) % folds
         splits.append(Split(np.flatnonzero(~test & ~val), np.flatnonzero(val), np.flatnonzero(test)))
     return splits
+
+
+def total_for_folds(train: int, folds: int) -> int:
+    """The fewest graphs that leave `train` of them for training in fold 0 of `stratified_folds`."""
+    rounds, rest = divmod(train, folds - 2)
+    return rounds * folds + (rest + 2 if rest else 0)
 
 
 def check_splits(splits: Sequence[Split], sizes: dict[str, int]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import normalise
 from gnnkit.data.archives import Archive
-from gnnkit.data.columns import offsets_of
+from gnnkit.data.columns import lacks_reverse, offsets_of
 from gnnkit.data.numbers import Table, read_table
 from gnnkit.data.records import Array
 from gnnkit.data.schema import LEVELS, Level
@@ -51,7 +51,7 @@ def set_names(archive: Archive) -> list[str]:
     return sorted({member.name[: -len(_INDICATOR)] for member in archive.matching(f"*{_INDICATOR}")})
 
 
-def read_tu(archive: Archive, name: str | None = None) -> TuFiles:
+def read_tu(archive: Archive, name: str | None = None, *, keep_repeats: bool = False) -> TuFiles:
     name = _choose_set(archive, name)
     prefix = glob.escape(name)
     indicator = read_table(archive.require(prefix + _INDICATOR), whole=True, width=1)
@@ -75,7 +75,8 @@ def read_tu(archive: Archive, name: str | None = None) -> TuFiles:
     position = np.argsort(node_rows)
     src, dst = position[edges.values - 1].T
     edge_values = [found["edge"].values for found in tables.values() if "edge" in found]
-    edge_rows = _distinct_edges(dst * len(owner) + src, edge_values)
+    keys = dst * len(owner) + src
+    edge_rows = np.argsort(keys, kind="stable") if keep_repeats else _distinct_edges(keys, edge_values)
     src, dst = src[edge_rows], dst[edge_rows]
     edge_owner = owner[node_rows][dst]
     first = node_offsets[edge_owner]
@@ -144,7 +145,7 @@ def _distinct_edges(keys: Array, values: list[Array]) -> Array:
 def _changes(repeats: int, src: Array, dst: Array, edge_owner: Array, nodes: int) -> Iterator[str]:
     if repeats:
         yield f"Dropped {repeats} lines that repeat an earlier edge."
-    one_way = ~np.isin(src * nodes + dst, dst * nodes + src)
+    one_way = lacks_reverse(src, dst, nodes)
     if one_way.any():
         graphs = np.unique(edge_owner[one_way])
         yield (
