@@ -18,3 +18,20 @@ Catalog = Annotated[
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated.")
 ]
+Gpu = Annotated[
+    int | None, typer.Option("--gpu", metavar="I", help="The GPU to use. Default: the first, if any.")
+]
+Cpu = Annotated[bool, typer.Option("--cpu", help="Use the CPU even where there is a GPU.")]
+Epochs = Annotated[int | None, typer.Option("--epochs", help="The most epochs to train for.")]
+Params = Annotated[str | None, typer.Option("--params", help="The parameter budget, such as 100k or 500k.")]
+Recipe = Annotated[str | None, typer.Option("--recipe", help="Other published settings, such as v1.")]
+Protocol = Annotated[
+    str | None, typer.Option("--protocol", help="How the data is split and the score chosen.")
+]
+Backend = Annotated[
+    str | None, typer.Option("--backend", help="auto (fused kernels), torch (the plain reference) or dgl.")
+]
+Config = Annotated[Path | None, typer.Option("--config", help="A TOML file of settings.")]
+Plugin = Annotated[
+    str | None, typer.Option("--model", help="The plug-in that the run was trained with, if it had one.")
+]

@@ -43,3 +43,14 @@ def facts(pairs: Mapping[str, object]) -> Table:
     for name, value in pairs.items():
         grid.add_row(name, str(value))
     return grid
+
+
+def format_score(value: float, metric: str) -> str:
+    return f"{value:.2f}" if metric.endswith("accuracy") else f"{value:.4f}"
+
+
+def format_setting(value: object) -> str:
+    """As `--set` would take it."""
+    if isinstance(value, (list, tuple)):
+        return ",".join(map(format_setting, value)) or "none"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

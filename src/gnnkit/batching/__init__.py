@@ -1,0 +1,1 @@
+"""Batch sources: whole graphs, and samples of one large graph."""

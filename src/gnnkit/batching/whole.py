@@ -1,0 +1,94 @@
+"""Batches of whole graphs, gathered from arrays that stay on the device."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnnkit.batching.batch import Batch
+from gnnkit.batching.statistics import in_degrees
+from gnnkit.core.seeds import stream
+from gnnkit.core.spec import Backend
+from gnnkit.data.records import Array, GraphColumns
+from gnnkit.data.schema import LEVELS, Field, Level, Schema
+from gnnkit.graph import Graph, offsets
+from gnnkit.ops.ranges import Ranges
+
+
+class Resident:
+    """Graphs held on a device. It keeps the schema's inputs and targets, and leaves the extras."""
+
+    def __init__(self, graphs: GraphColumns, schema: Schema, device: torch.device, backend: Backend) -> None:
+        self.device, self.backend = device, backend
+        self.offsets: dict[Level, Array] = {
+            "node": graphs.node_offsets,
+            "edge": graphs.edge_offsets,
+            "graph": np.arange(len(graphs) + 1),
+        }
+        self.src = torch.as_tensor(graphs.src, device=device)
+        self.in_degree = torch.as_tensor(in_degrees(graphs), device=device)
+        self.fields = {
+            field: torch.as_tensor(_for_torch(graphs.fields(field.level)[field.name], field), device=device)
+            for field in schema.fields
+            if field.role != "extra" and field.name in graphs.fields(field.level)
+        }
+
+    def __len__(self) -> int:
+        return len(self.offsets["graph"]) - 1
+
+    def gather(self, members: Array) -> Batch:
+        rows = {level: Ranges(self.offsets[level], members, self.device) for level in LEVELS}
+        inputs: dict[Level, dict[str, Tensor]] = {level: {} for level in LEVELS}
+        targets = {}
+        for field, stored in self.fields.items():
+            values = rows[field.level].take(stored)
+            values = values.long() if field.vocabulary else values
+            if field.role == "target":
+                targets[field.level] = values.reshape(len(values), field.width)
+            else:
+                inputs[field.level][field.name] = values
+        graph = Graph(
+            src=rows["edge"].take_shifted(self.src, rows["node"].offsets),
+            in_ptr=offsets(rows["node"].take(self.in_degree)),
+            node_ptr=rows["node"].offsets,
+            node=inputs["node"],
+            edge=inputs["edge"],
+            graph=inputs["graph"],
+            backend=self.backend,
+        )
+        return Batch(graph, targets)
+
+
+def _for_torch(values: Array, field: Field) -> Array:
+    kind = np.promote_types(values.dtype, np.int8) if field.vocabulary else np.float32
+    return np.require(values, kind, ["C", "W"])
+
+
+class WholeGraphs:
+    """Every graph once an epoch: shuffled when there is a seed, else in order. The last batch may be short."""
+
+    def __init__(
+        self, graphs: Resident, batch_size: int, seed: int | None = None, *, by_size: bool = False
+    ) -> None:
+        self.graphs, self.batch_size, self.seed, self.by_size = graphs, batch_size, seed, by_size
+        self._length = len(self.members(0))
+        # One large graph is the same batch every time, and keeps what layers derive from it.
+        self._only = graphs.gather(np.zeros(1, np.int64)) if len(graphs) == 1 else None
+
+    def __len__(self) -> int:
+        return self._length
+
+    def members(self, number: int) -> list[Array]:
+        count = len(self.graphs)
+        order = (
+            np.arange(count) if self.seed is None else stream(self.seed, "shuffle", number).permutation(count)
+        )
+        sizes = np.diff(self.graphs.offsets["node"])[order]
+        groups = [order[sizes == size] for size in np.unique(sizes)] if self.by_size else [order]
+        return [
+            each[k : k + self.batch_size] for each in groups for k in range(0, len(each), self.batch_size)
+        ]
+
+    def epoch(self, number: int = 0) -> Iterator[Batch]:
+        return iter([self._only]) if self._only else map(self.graphs.gather, self.members(number))

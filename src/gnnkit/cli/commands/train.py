@@ -1,0 +1,91 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gnnkit.cli import options
+from gnnkit.cli.output import format_score, show, show_json, table
+from gnnkit.core.allocator import keep_freed_memory
+from gnnkit.core.errors import InputError
+from gnnkit.core.settings import parse_assignments
+
+if TYPE_CHECKING:
+    from gnnkit.experiment.runner import Run
+
+
+def command(
+    model: Annotated[
+        str, typer.Option("--model", help="A name from `gnnkit list models`, or file.py:Class.")
+    ],
+    dataset: Annotated[str, typer.Option("--dataset", help="NAME or NAME@ID; a missing one is generated.")],
+    gpu: options.Gpu = None,
+    cpu: options.Cpu = False,
+    seed: Annotated[int | None, typer.Option("--seed", help="The seed of a single run. Default: 41.")] = None,
+    seeds: Annotated[str | None, typer.Option("--seeds", help="Several seeds, such as 41,95,12,35.")] = None,
+    epochs: options.Epochs = None,
+    params: options.Params = None,
+    recipe: options.Recipe = None,
+    protocol: options.Protocol = None,
+    backend: options.Backend = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    threads: Annotated[
+        int | None, typer.Option("--threads", help="CPU threads. Default: one a core.")
+    ] = None,
+    data_dir: options.DataDir = None,
+    runs_dir: options.RunsDir = None,
+    catalog: options.Catalog = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train a model on a dataset. A stopped run resumes, and a finished one is skipped."""
+    from gnnkit.experiment.train import SomeRunsFailed, train
+
+    keep_freed_memory()
+    try:
+        runs = train(
+            model,
+            dataset,
+            seed=seed,
+            seeds=None if seeds is None else _parse_seeds(seeds),
+            epochs=epochs,
+            params=params,
+            recipe=recipe,
+            protocol=protocol,
+            backend=backend,
+            config=config,
+            settings=parse_assignments(assignments or []),
+            gpu=gpu,
+            cpu=cpu,
+            threads=threads,
+            data_dir=data_dir,
+            runs_dir=runs_dir,
+            catalog=catalog,
+        )
+    except SomeRunsFailed as error:
+        _print(error.runs, error.failures, as_json)
+        raise
+    _print(runs, [], as_json)
+
+
+def _parse_seeds(text: str) -> list[int]:
+    try:
+        return [int(each) for each in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"--seeds takes whole numbers such as 41,95, not {text!r}") from None
+
+
+def _print(runs: "list[Run]", failures: list[str], as_json: bool) -> None:
+    if as_json:
+        show_json({"runs": [run.summary() for run in runs], "failures": failures})
+    elif runs:
+        metric = runs[0].result.metric
+        rows = table(
+            "run", "params", "epochs", "best", f"val {metric}", "test", "test, last epoch", "s/epoch"
+        )
+        for run in runs:
+            result = run.result
+            scores = (
+                format_score(each, metric) for each in (result.val, result.test, result.test_last_epoch)
+            )
+            counts = (f"{each:,}" for each in (result.params, result.epochs, result.best_epoch))
+            rows.add_row(str(run.path), *counts, *scores, f"{result.seconds_per_epoch:.3g}")
+        show(rows)

@@ -1,0 +1,147 @@
+"""What a run leaves in its folder. Reading it needs no torch."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.files import read_json
+from gnnkit.core.folders import PathLike
+from gnnkit.core.ids import file_checksum
+from gnnkit.core.spec import RunSpec
+
+FORMAT_VERSION = 1
+
+Which = Literal["best", "last"]
+
+
+class Environment(msgspec.Struct, frozen=True):
+    """Equal bits are promised where all of this is equal."""
+
+    device: str
+    hardware: str
+    threads: int
+    platform: str
+    versions: dict[str, str]
+
+
+class Epoch(msgspec.Struct, frozen=True):
+    epoch: int  # from 1
+    lr: float
+    train_loss: float
+    val_loss: float
+    val: float
+    seconds: float
+
+
+class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """`run.json`, written before the first step. `settings` spells out the spec's, width included."""
+
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    config_id: str
+    spec: RunSpec
+    settings: dict[str, object]
+    environment: Environment
+    params: int
+    metric: str
+
+
+class RunResult(RunRecord, frozen=True, kw_only=True):
+    """`result.json`, written last: a run is finished when it exists. It is all that a report needs."""
+
+    epochs: int
+    best_epoch: int
+    stopped_by: str
+    val: float
+    test: float
+    val_last_epoch: float
+    test_last_epoch: float
+    test_details: dict[str, float] = {}
+    seconds_per_epoch: float
+    weights_id: str
+    checkpoints: dict[str, str]  # file name -> SHA-256
+    notes: tuple[str, ...] = ()
+
+
+class Failure(msgspec.Struct, frozen=True):
+    cause: str
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def of(cls, spec: RunSpec, runs_dir: Path) -> "RunFolder":
+        configuration = f"{_file_name(spec.model.name)}-{spec.config_id[:10]}"
+        fold = "" if spec.protocol == "fixed" and not spec.fold else f"-fold-{spec.fold}"
+        return cls(runs_dir / _file_name(spec.dataset.name) / configuration / f"seed-{spec.seed}{fold}")
+
+    @property
+    def record_file(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def result_file(self) -> Path:
+        return self.path / "result.json"
+
+    @property
+    def history_file(self) -> Path:
+        return self.path / "history.json"
+
+    @property
+    def failure_file(self) -> Path:
+        return self.path / "failure.json"
+
+    def checkpoint_file(self, which: Which) -> Path:
+        return self.path / f"{which}.safetensors"
+
+    @property
+    def finished(self) -> bool:
+        return self.result_file.exists()
+
+    def record(self) -> RunRecord:
+        return read_json(self.record_file, RunRecord, format_version=FORMAT_VERSION)
+
+    def result(self) -> RunResult:
+        return read_json(self.result_file, RunResult, format_version=FORMAT_VERSION)
+
+    def history(self) -> list[Epoch]:
+        return read_json(self.history_file, list[Epoch]) if self.history_file.exists() else []
+
+    def failure(self) -> str | None:
+        return read_json(self.failure_file, Failure).cause if self.failure_file.exists() else None
+
+    def why_unfinished(self) -> str:
+        failure = self.failure()
+        return f"failed: {failure}" if failure else "unfinished; repeat its train command to resume it"
+
+    def verify_checkpoint(self, which: Which, result: RunResult) -> None:
+        path = self.checkpoint_file(which)
+        if not path.is_file():
+            raise InputError("the checkpoint is missing", path=path)
+        if file_checksum(path) != result.checkpoints.get(path.name):
+            raise InputError("the checkpoint is truncated or altered: its checksum differs", path=path)
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", name).strip(".-")[-60:] or "unnamed"
+
+
+def find_runs(paths: Iterable[PathLike]) -> list[RunFolder]:
+    """The runs at or below each path, finished or not, each once."""
+    found: dict[Path, RunFolder] = {}
+    for path in map(Path, paths):
+        if not path.is_dir():
+            raise InputError("not a folder of runs" if path.exists() else "no such folder", path=path)
+        folders = sorted({file.parent for file in path.rglob("r*.json") if file.stem in ("run", "result")})
+        if not folders:
+            raise InputError("no runs here; make some with `gnnkit train`", path=path)
+        for folder in folders:
+            found.setdefault(folder.resolve(), RunFolder(folder))
+    return list(found.values())

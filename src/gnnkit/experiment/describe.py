@@ -1,0 +1,41 @@
+"""What a model would be on a dataset, without training it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from gnnkit.batching.parts import Parts
+from gnnkit.core.spec import Published
+from gnnkit.data.dataset import Dataset
+from gnnkit.experiment.plan import plan_runs
+from gnnkit.training.model import new_model
+
+
+@dataclass(frozen=True)
+class ModelDescription:
+    model: str
+    dataset: str
+    params: int
+    metric: str
+    settings: dict[str, object]
+    changes: dict[str, object]
+    published: Published | None
+
+
+def describe_model(model: str, dataset: Dataset, **options: Any) -> ModelDescription:
+    """`options` are those of `plan_runs`."""
+    spec, cpu = plan_runs(model, dataset, **options)[0], torch.device("cpu")
+    parts = Parts(dataset, spec, cpu)
+    built = new_model(
+        spec, parts.schema, parts.for_training()[1], cpu, model if spec.model.source_id else None
+    )
+    return ModelDescription(
+        spec.model.name,
+        dataset.name,
+        built.params,
+        built.task.metric,
+        built.settings,
+        spec.changes,
+        spec.published,
+    )

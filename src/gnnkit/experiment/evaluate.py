@@ -1,0 +1,111 @@
+"""`gnnkit.evaluate`: scores finished runs again from their checkpoints."""
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import cast
+
+import msgspec
+
+from gnnkit.batching.parts import Parts
+from gnnkit.core.errors import InputError, RunFailed
+from gnnkit.core.folders import PathLike
+from gnnkit.core.ids import short
+from gnnkit.core.names import choose
+from gnnkit.core.progress import log
+from gnnkit.core.runs import RunFolder, Which, find_runs
+from gnnkit.core.spec import DatasetRef
+from gnnkit.data.dataset import Dataset
+from gnnkit.data.records import PARTS, Part
+from gnnkit.data.schema import Field, Schema
+from gnnkit.data.store import DatasetNotFound, load_dataset
+from gnnkit.training.engine import score
+from gnnkit.training.model import load_model
+from gnnkit.training.runtime import choose_device, repeatable
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    path: Path
+    dataset: str
+    split: str
+    metric: str
+    value: float
+    details: dict[str, float] = field(default_factory=dict)
+
+
+def evaluate(
+    runs: PathLike | Iterable[PathLike],
+    *,
+    split: str = "test",
+    dataset: str | Dataset | None = None,
+    checkpoint: str = "best",
+    model: str | None = None,
+    gpu: int | None = None,
+    cpu: bool = False,
+    data_dir: PathLike | None = None,
+) -> list[Evaluation]:
+    """Score each finished run at or below the paths, on its own data or on `dataset`.
+
+    `model` names the plug-in again, for runs that were trained with one.
+    """
+    part = cast(Part, choose(split, PARTS, "split"))
+    which = cast(Which, choose(checkpoint, ("best", "last"), "checkpoint"))
+    device = choose_device(gpu, cpu)
+    if isinstance(dataset, str):
+        dataset = load_dataset(dataset, data_dir=data_dir)
+        log.info("Dataset: %s@%s", dataset.name, short(dataset.content_id))
+    evaluations = []
+    for run in _finished(find_runs([runs] if isinstance(runs, (str, os.PathLike)) else runs)):
+        result = run.result()
+        trained = load_model(run, device, which, model if result.spec.model.source_id else None)
+        spec = trained.header.spec
+        data = dataset or _own_dataset(spec.dataset, run, data_dir)
+        parts = Parts(data, spec if spec.fold < data.folds else msgspec.structs.replace(spec, fold=0), device)
+        _check_same_schema(trained.header.schema, parts.schema, data, run)
+        with repeatable(device, result.environment.threads):
+            scored = score(trained.network, trained.task, parts.for_scoring(part))
+        if not math.isfinite(scored.value):
+            raise RunFailed(f"{run.path}: its predictions for {data.name} are not finite")
+        evaluations.append(Evaluation(run.path, data.name, part, result.metric, scored.value, scored.details))
+    return evaluations
+
+
+def _finished(runs: list[RunFolder]) -> list[RunFolder]:
+    finished = [run for run in runs if run.finished]
+    if not finished:
+        raise InputError(f"nothing to score: the run is {runs[0].why_unfinished()}", path=runs[0].path)
+    for run in runs:
+        if not run.finished:
+            log.warning("%s is left out, being %s", run.path, run.why_unfinished())
+    return finished
+
+
+def _own_dataset(trained_on: DatasetRef, run: RunFolder, data_dir: PathLike | None) -> Dataset:
+    try:
+        return load_dataset(f"{trained_on.name}@{trained_on.content_id}", data_dir=data_dir)
+    except DatasetNotFound as error:
+        raise InputError(
+            f"it was trained on {trained_on.name}@{short(trained_on.content_id)}, which is not among the "
+            "datasets; generate it again, or give --data-dir or --dataset",
+            path=run.path,
+        ) from error
+
+
+def _check_same_schema(trained: Schema, other: Schema, dataset: Dataset, run: RunFolder) -> None:
+    def layout(field: Field) -> tuple[object, ...]:
+        return field.role, field.shape, field.vocabulary, field.columns
+
+    ours, theirs = (
+        {f"{f.level} field {f.name!r}": layout(f) for f in schema.fields if f.role != "extra"}
+        for schema in (trained, other)
+    )
+    for name in sorted(ours.keys() | theirs.keys()):
+        if ours.get(name) != theirs.get(name):
+            both = name in ours and name in theirs
+            problem = "has another shape, columns or vocabulary" if both else "is in only one of the two"
+            raise InputError(
+                f"{dataset.name} does not have this run's schema: {name} {problem}", path=run.path
+            )

@@ -1,0 +1,88 @@
+"""`gnnkit.train`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gnnkit.core.errors import InputError, RunFailed
+from gnnkit.core.folders import PathLike, runs_folder
+from gnnkit.core.ids import short
+from gnnkit.core.progress import log
+from gnnkit.data.dataset import Dataset
+from gnnkit.datasets.generate import ensure_dataset
+from gnnkit.experiment.plan import DEFAULT_SEED, plan_runs
+from gnnkit.experiment.runner import Placement, Run, run_spec
+from gnnkit.recipes.catalog import find_model
+
+
+class SomeRunsFailed(RunFailed):
+    """Raised once every run has had its turn. `runs` are those that finished."""
+
+    def __init__(self, failures: list[str], runs: list[Run]) -> None:
+        super().__init__("\n".join(failures))
+        self.failures, self.runs = failures, runs
+
+
+def open_dataset(
+    dataset: str | Dataset, data_dir: PathLike | None, catalog: PathLike | None = None
+) -> Dataset:
+    """Load or generate it, and say which version was taken."""
+    if not isinstance(dataset, Dataset):
+        dataset = ensure_dataset(dataset, data_dir=data_dir, catalog=Path(catalog) if catalog else None)
+    log.info("Dataset: %s@%s", dataset.name, short(dataset.content_id))
+    return dataset
+
+
+def train(
+    model: str,
+    dataset: str | Dataset,
+    *,
+    seed: int | None = None,
+    seeds: Sequence[int] | None = None,
+    epochs: int | None = None,
+    params: str | int | None = None,
+    recipe: str | None = None,
+    protocol: str | None = None,
+    backend: str | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    gpu: int | None = None,
+    cpu: bool = False,
+    threads: int | None = None,
+    data_dir: PathLike | None = None,
+    runs_dir: PathLike | None = None,
+    catalog: PathLike | None = None,
+) -> list[Run]:
+    """Train a run for each seed and fold. A finished run is skipped, and a stopped one resumes."""
+    from gnnkit.training.runtime import choose_device
+
+    if seed is not None and seeds is not None:
+        raise InputError("give --seed or --seeds, not both")
+    if threads is not None and threads < 1:
+        raise InputError(f"--threads must be at least 1, not {threads}")
+    # These two come first, so that a slip is not found only after a dataset has been generated.
+    plugin = model if find_model(model).source_id else None
+    device = choose_device(gpu, cpu)
+    dataset = open_dataset(dataset, data_dir, catalog)
+    specs = plan_runs(
+        model,
+        dataset,
+        seeds=[DEFAULT_SEED if seed is None else seed] if seeds is None else seeds,
+        epochs=epochs,
+        params=params,
+        recipe=recipe,
+        protocol=protocol,
+        backend=backend,
+        config=config,
+        settings=settings,
+    )
+    log.info("Device: %s", device)
+    runs, failures = [], []
+    for spec in specs:
+        try:
+            runs.append(run_spec(spec, dataset, runs_folder(runs_dir), Placement(gpu, cpu, threads), plugin))
+        except RunFailed as error:
+            failures.append(str(error))
+    if failures:
+        raise SomeRunsFailed(failures, runs)
+    return runs

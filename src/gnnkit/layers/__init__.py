@@ -1,0 +1,1 @@
+"""One file a layer. The file's name is the model's name."""

@@ -1,0 +1,1 @@
+"""Whole networks: the layer stack, pooling models and their heads."""

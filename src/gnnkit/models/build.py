@@ -1,0 +1,73 @@
+"""Builds a network, at a given width or at the widest within a budget."""
+
+from dataclasses import replace
+
+import msgspec
+import torch
+from torch import nn
+
+from gnnkit.batching.statistics import Statistics
+from gnnkit.core.errors import InputError
+from gnnkit.core.spec import ModelRef, ModelSettings
+from gnnkit.data.schema import Level, Schema
+from gnnkit.models.arguments import share_out
+from gnnkit.models.network import Blueprint, Network
+from gnnkit.models.registry import layer_class, network_class
+from gnnkit.nn import UnsuitableWidth
+
+_WIDEST = 1 << 13
+_LONGEST_GAP = 64  # between two widths that a layer accepts
+
+
+class Builder:
+    def __init__(
+        self,
+        model: ModelRef,
+        settings: ModelSettings,
+        schema: Schema,
+        statistics: Statistics,
+        outputs: dict[Level, int],
+        plugin: str | None = None,
+    ) -> None:
+        self._name = model.name
+        self._network, layer = network_class(model), layer_class(model, plugin)
+        self._arguments, layer_args = share_out(settings.args, self._network, layer)
+        self._plan = Blueprint(settings, schema, statistics, outputs, layer, layer_args)
+
+    def build(self, width: int | None) -> Network:
+        settings = msgspec.structs.replace(self._plan.settings, width=width)
+        return self._network(replace(self._plan, settings=settings), **self._arguments)
+
+    def choose_width(self) -> int | None:
+        """The width that the settings give, or else the widest within their budget."""
+        width, budget = self._plan.settings.width, self._plan.settings.params
+        if width is not None or budget is None:
+            return width
+        # Doubling first keeps every trial network near the budget in size.
+        fits, too_wide = 0, 8
+        while too_wide <= _WIDEST and self._narrowed(too_wide)[1] <= budget:
+            fits, too_wide = too_wide, 2 * too_wide
+        while too_wide - fits > 1:
+            middle = (fits + too_wide) // 2
+            fits, too_wide = (middle, too_wide) if self._narrowed(middle)[1] <= budget else (fits, middle)
+        if too_wide > _WIDEST:
+            raise InputError(f"{self._name} stays within {budget:,} parameters at any width; set model.width")
+        width, _ = self._narrowed(fits)
+        if not width:
+            raise InputError(f"{self._name} does not fit within {budget:,} parameters at any width")
+        return width
+
+    def _narrowed(self, limit: int) -> tuple[int, int]:
+        """The widest acceptable width up to `limit`, and its parameter count; zeros if there is none."""
+        for width in range(limit, 0, -1):
+            try:
+                with torch.random.fork_rng(devices=[]):
+                    return width, count_parameters(self.build(width))
+            except UnsuitableWidth:
+                if limit - width >= _LONGEST_GAP:
+                    raise
+        return 0, 0
+
+
+def count_parameters(network: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in network.parameters())

@@ -1,0 +1,52 @@
+"""From node states to predictions for nodes, edges or graphs."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from gnnkit import ops
+from gnnkit.data.schema import Level
+from gnnkit.graph import Graph
+from gnnkit.nn import Linear
+
+
+class Head(nn.Module):
+    """Linear maps with ReLU between, on h_i, on [h_j, h_i] for an edge j -> i, or on a graph's readout."""
+
+    def __init__(self, level: Level, widths: Sequence[int], readout: str) -> None:
+        super().__init__()
+        self.level, self.readout = level, readout
+        self.maps = nn.ModuleList(Linear(a, b) for a, b in pairwise(widths))
+
+    def forward(self, g: Graph, h: Tensor) -> Tensor:
+        if self.level == "graph":
+            h = ops.pool(g, h, self.readout)
+        for index, linear in enumerate(self.maps):
+            if index == 0 and self.level == "edge":
+                h = _on_both_ends(g, h, linear)
+            else:
+                h = linear(h.relu() if index else h)
+        return h
+
+
+def _on_both_ends(g: Graph, h: Tensor, linear: nn.Module) -> Tensor:
+    """Lin([h_j, h_i]), with the products taken for each node rather than for each edge."""
+    assert isinstance(linear, Linear)
+    from_src, from_dst = torch.chunk(linear.weight, 2, dim=1)
+    at_src = ops.linear(h, from_src, backend=g.backend)
+    at_dst = ops.linear(h, from_dst, linear.bias, backend=g.backend)
+    return ops.gather_src(g, at_src) + ops.gather_dst(g, at_dst)
+
+
+def make_head(kind: str, level: Level, width: int, outputs: int, readout: str) -> Head:
+    """`mlp` halves the width twice. `all-layers` is the head that GIN puts on each of its layers."""
+    read = 2 * width if level == "edge" else width
+    widths = {
+        "mlp": [read, max(read // 2, 1), max(read // 4, 1), outputs],
+        "linear": [read, outputs],
+        "all-layers": [read, width, outputs] if level == "edge" else [read, outputs],
+        "none": [],
+    }
+    return Head(level, widths[kind], readout)

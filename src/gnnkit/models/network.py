@@ -1,0 +1,66 @@
+"""What every network is given, and what it gives back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor, nn
+
+from gnnkit.batching.batch import BatchSource
+from gnnkit.batching.statistics import Statistics
+from gnnkit.core.spec import ModelSettings
+from gnnkit.data.schema import Level, Schema
+from gnnkit.graph import Graph
+from gnnkit.nn import Context, Layer
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A network is built as `Class(blueprint, **args)`. Of `model.args`, it takes those that it names."""
+
+    settings: ModelSettings
+    schema: Schema
+    statistics: Statistics
+    outputs: dict[Level, int]
+    layer: type[Layer] | None = None
+    layer_args: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def width(self) -> int:
+        assert self.settings.width is not None
+        return self.settings.width
+
+    def context(self, d_in: int, d_out: int, **others: Any) -> Context:
+        settings = self.settings
+        shared = {
+            "layers": settings.layers,
+            "batch_norm": settings.batch_norm,
+            "size_norm": settings.size_norm,
+            "activation": settings.activation,
+            "dropout": settings.dropout,
+            "mean_log_degree": self.statistics.mean_log_degree,
+        }
+        return Context(d_in, d_out, **{**shared, **others})
+
+    def make_layer(self, ctx: Context) -> Layer:
+        assert self.layer is not None
+        return self.layer(ctx, **self.layer_args)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A row of logits or values for each node, edge or graph that has targets."""
+
+    levels: dict[Level, Tensor]
+    penalty: Tensor | None = None  # added to the training loss
+
+
+class Network(nn.Module):
+    def forward(self, g: Graph) -> Output:
+        raise NotImplementedError
+
+    def prepare(self, train: BatchSource, val: BatchSource, seed: int) -> None:
+        """Fit, once and before the first epoch, whatever the task's gradient does not. Keep it in buffers."""
+
+    def first_layer(self) -> nn.Module:
+        """The part to which `optim.decayed = "first-layer"` confines weight decay."""
+        return next(self.children())

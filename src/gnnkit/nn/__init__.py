@@ -1,0 +1,6 @@
+"""The parts that layers and networks are made of."""
+
+from gnnkit.nn.layer import Context, Layer, UnsuitableWidth
+from gnnkit.nn.modules import MLP, BatchNorm, Linear, Tail
+
+__all__ = ["MLP", "BatchNorm", "Context", "Layer", "Linear", "Tail", "UnsuitableWidth"]

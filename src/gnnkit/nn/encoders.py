@@ -1,0 +1,66 @@
+"""From a graph's input fields to states."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from gnnkit.data.schema import Field
+from gnnkit.nn.modules import Linear
+
+
+class _Categories(nn.Module):
+    def __init__(self, field: Field, width: int) -> None:
+        super().__init__()
+        self.tables = nn.ModuleList(nn.Embedding(len(names), width) for names in field.vocabulary or ())
+
+    def forward(self, values: Tensor) -> Tensor:
+        first, *others = (table(values[:, column]) for column, table in enumerate(self.tables))
+        return sum(others, first)
+
+
+class Encoder(nn.Module):
+    """The sum of an embedding of each category and a linear map of each numeric field.
+
+    With no fields the input is the constant 1. With `raw`, purely numeric fields are only joined.
+    """
+
+    def __init__(self, fields: Sequence[Field], width: int, *, raw: bool = False) -> None:
+        super().__init__()
+        self.fields = tuple(fields)
+        self.raw = raw and not any(field.vocabulary for field in fields)
+        self.width = sum(field.width for field in fields) or 1 if self.raw else width
+        # It follows the module's precision and device, even when there are no parameters.
+        self.one: Tensor
+        self.register_buffer("one", torch.ones(1, 1), persistent=False)
+        self.maps = nn.ModuleList()
+        if not self.raw:
+            self.maps.extend(
+                _Categories(f, width) if f.vocabulary else Linear(f.width, width) for f in fields
+            )
+            if not fields:
+                self.maps.append(Linear(1, width))
+
+    @property
+    def types(self) -> int:
+        """How many values the input takes, where it is the single category `x`; else 0."""
+        if len(self.fields) != 1 or self.fields[0].name != "x" or self.fields[0].shape:
+            return 0
+        return len(self.fields[0].vocabulary[0]) if self.fields[0].vocabulary else 0
+
+    def table(self) -> Tensor:
+        """The state of each of `types`."""
+        return self.maps[0].get_parameter("tables.0.weight")
+
+    def forward(self, values: Mapping[str, Tensor], rows: int) -> Tensor:
+        inputs = [self._matrix(field, values[field.name]) for field in self.fields] or [
+            self.one.expand(rows, 1)
+        ]
+        if self.raw:
+            return inputs[0] if len(inputs) == 1 else torch.cat(inputs, dim=1)
+        first, *others = (encode(each) for encode, each in zip(self.maps, inputs, strict=True))
+        return sum(others, first)
+
+    def _matrix(self, field: Field, values: Tensor) -> Tensor:
+        values = values.reshape(len(values), field.width)
+        return values.long() if field.vocabulary else values.to(self.one.dtype)

@@ -1,0 +1,54 @@
+"""The contract between a layer and the network that stacks it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.spec import Activation
+from gnnkit.graph import Graph
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a layer may know when it is built."""
+
+    d_in: int
+    d_out: int
+    d_edge: int = 0  # the width of `e`; 0 when `e` is None
+    edge_types: int = 0  # how many values `g.edge["x"]` takes, where it is the one edge input and a category
+    index: int = 0
+    layers: int = 1
+    batch_norm: bool = True
+    size_norm: bool = False
+    activation: Activation = "relu"
+    dropout: float = 0.0
+    mean_log_degree: float = 1.0  # of log(degree + 1), over the training nodes
+
+    @property
+    def is_last(self) -> bool:
+        return self.index == self.layers - 1
+
+
+class UnsuitableWidth(InputError):
+    """A layer cannot have this width. The search for the widest model within a budget passes over it."""
+
+
+class Layer(nn.Module):
+    """One round of message passing, built as `Class(ctx, **model.args)`.
+
+    The stack follows it with size norm, batch norm, activation, residual and dropout.
+    """
+
+    # The layer applies the norms and dropout that its context asks for, so the stack does not.
+    normalises_itself: ClassVar[bool] = False
+    # `e` is a state as wide as `h`, to which the stack gives the same tail. Without edge features it
+    # starts from a constant.
+    updates_edges: ClassVar[bool] = False
+    # Where `ctx.edge_types` is not 0, `e` comes with a row for each type rather than for each edge.
+    reads_edge_table: ClassVar[bool] = False
+
+    def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """Map [nodes, d_in] to [nodes, d_out], and pass on or update the [edges, d_edge] edge states."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward(g, h, e)")

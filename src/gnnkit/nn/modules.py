@@ -1,0 +1,101 @@
+"""Linear maps, masked norms and perceptrons on gnnkit's operations."""
+
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gnnkit import ops
+from gnnkit.core.spec import Activation, Backend
+from gnnkit.graph import Graph
+from gnnkit.nn.layer import Context
+from gnnkit.ops.reference import NormState
+
+
+class OnBackend:
+    """A module that is given no graph, and so is told its backend by `use_backend`."""
+
+    backend: Backend = "auto"
+
+
+def use_backend(network: nn.Module, backend: Backend) -> None:
+    for module in network.modules():
+        if isinstance(module, OnBackend):
+            module.backend = backend
+
+
+class Linear(nn.Linear, OnBackend):
+    def forward(self, x: Tensor) -> Tensor:
+        return ops.linear(x, self.weight, self.bias, backend=self.backend)
+
+
+class BatchNorm(nn.Module, OnBackend):
+    """Batch norm over the rows inside a mask. Unlike torch's, it accepts a single row."""
+
+    running_mean: Tensor
+    running_var: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(width))
+        self.bias = nn.Parameter(torch.zeros(width))
+        self.register_buffer("running_mean", torch.zeros(width))
+        self.register_buffer("running_var", torch.ones(width))
+
+    @property
+    def state(self) -> NormState:
+        return NormState(self.weight, self.bias, self.running_mean, self.running_var, self.training)
+
+    def forward(self, x: Tensor, mask: Tensor | None = None, activation: Activation = "none") -> Tensor:
+        return ops.batch_norm(x, self.state, mask=mask, activation=activation, backend=self.backend)
+
+
+class MLP(nn.Module):
+    """`depth` linear maps with batch norm and ReLU between them. Pass it `g.node_mask` or its like."""
+
+    def __init__(
+        self, d_in: int, d_out: int, depth: int = 2, *, hidden: int | None = None, batch_norm: bool = True
+    ) -> None:
+        super().__init__()
+        if depth < 1:
+            raise ValueError(f"an MLP needs a depth of at least 1, not {depth}")
+        widths = [d_in, *[hidden or d_out] * (depth - 1), d_out]
+        self.maps = nn.ModuleList(Linear(a, b) for a, b in pairwise(widths))
+        self.norms = nn.ModuleList(BatchNorm(width) for width in widths[1:-1] if batch_norm)
+
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        *inner, last = self.maps
+        for index, linear in enumerate(inner):
+            x = self.norms[index](linear(x), mask, "relu") if self.norms else linear(x).relu()
+        return last(x)
+
+
+def _size_scale(g: Graph, level: str, dtype: torch.dtype) -> Tensor:
+    counts, owner = (g.node_counts, g.graph_of_node) if level == "node" else (g.edge_counts, g.graph_of_edge)
+    return counts.clamp(min=1).to(dtype).rsqrt().index_select(0, owner)
+
+
+class Tail(nn.Module):
+    """What follows a layer, as its context asks: size norm, batch norm, activation, residual, dropout.
+
+    Size norm divides by the square root of the number of nodes, or edges, in the row's own graph.
+    """
+
+    def __init__(self, ctx: Context, level: Literal["node", "edge"] = "node") -> None:
+        super().__init__()
+        self.ctx, self.level = ctx, level
+        self.norm = BatchNorm(ctx.d_out) if ctx.batch_norm else None
+
+    def forward(self, g: Graph, z: Tensor, residual: Tensor | None = None) -> Tensor:
+        out = ops.batch_norm(
+            z,
+            None if self.norm is None else self.norm.state,
+            mask=g.node_mask if self.level == "node" else g.edge_mask,
+            row_scale=g.derived(_size_scale, self.level, z.dtype) if self.ctx.size_norm else None,
+            activation=self.ctx.activation,
+            residual=residual,
+            backend=g.backend,
+        )
+        return functional.dropout(out, self.ctx.dropout) if self.training and self.ctx.dropout else out

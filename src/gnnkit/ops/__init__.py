@@ -1,0 +1,24 @@
+"""The only code that walks edges.
+
+Each function states its equation and passes the work to a backend. `reference` holds plain torch
+operations for any device and precision; the others replace some of them with fused kernels.
+
+Everywhere, N(i) is the set of sources of edges into i, an empty neighbourhood gives 0, and the
+gradient of a maximum or minimum is shared equally among the messages that tie for it.
+"""
+
+from gnnkit.ops.dense import batch_norm, linear, tower_linear
+from gnnkit.ops.messages import REDUCTIONS, aggregate, edge_softmax, gather_dst, gather_src, pool, propagate
+
+__all__ = [
+    "REDUCTIONS",
+    "aggregate",
+    "batch_norm",
+    "edge_softmax",
+    "gather_dst",
+    "gather_src",
+    "linear",
+    "pool",
+    "propagate",
+    "tower_linear",
+]

@@ -1,0 +1,8 @@
+"""Fused float32 kernels for the CPU, compiled by numba on first use and cached on disk."""
+
+from gnnkit.ops.cpu.norm import batch_norm
+from gnnkit.ops.cpu.reductions import aggregate
+from gnnkit.ops.cpu.sums import pool, propagate
+from gnnkit.ops.cpu.towers import tower_linear
+
+__all__ = ["aggregate", "batch_norm", "pool", "propagate", "tower_linear"]

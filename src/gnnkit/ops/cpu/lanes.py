@@ -1,0 +1,159 @@
+"""A vector of 16 float32 values for numba kernels, which LLVM keeps in the machine's widest registers.
+
+Rows here are short (14 to 150 values), and an auto-vectorised loop spends most of its time on alias
+checks and on the remainder. With explicit vectors a kernel sums in registers and masks the last one.
+Vectors mix with numbers under + - * / and the comparisons.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+_INT = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_FLAGS = ir.VectorType(ir.IntType(1), LANES)
+
+
+class _VectorType(types.Type):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+
+
+_floats, _flags = _VectorType("float_lanes"), _VectorType("flag_lanes")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        super().__init__(manager, kind, _FLOATS if kind == _floats else _FLAGS)
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    empty = ir.VectorType(scalar.type, LANES)(None)
+    first = builder.insert_element(empty, scalar, _INT(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT, LANES)(None))
+
+
+def _as_floats(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    return value if kind == _floats else _repeat(builder, context.cast(builder, value, kind, types.float32))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [each.type for each in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _lanewise(emit: Callable[..., Any], result: _VectorType = _floats) -> Any:
+    """An intrinsic of up to three vectors or numbers, from a function that emits its instructions."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(v if k == _flags else _as_floats(context, builder, v, k) for v, k in pairs))
+
+    typers: dict[int, Any] = {
+        1: lambda _, a: (result(a), generate),
+        2: lambda _, a, b: (result(a, b), generate),
+        3: lambda _, a, b, c: (result(a, b, c), generate),
+    }
+    return intrinsic(typers[emit.__code__.co_argcount - 1])
+
+
+splat = _lanewise(lambda builder, x: x)
+sqrt = _lanewise(lambda builder, x: _call(builder, f"llvm.sqrt.v{LANES}f32", _FLOATS, x))
+where = _lanewise(lambda builder, condition, a, b: builder.select(condition, a, b))
+# a * b + c. Plain operators are never fused, so a value that is worked out twice compares equal.
+fma = _lanewise(lambda builder, a, b, c: _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, a, b, c))
+
+
+def _define(operators: list[Any], emit: Callable[..., Any], result: _VectorType = _floats) -> None:
+    apply = _lanewise(emit, result)
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 - must match the lambda below
+        return (lambda a, b: apply(a, b)) if _floats in (a, b) else None
+
+    for each in operators:
+        overload(each)(choose)
+
+
+_define([operator.add, operator.iadd], lambda builder, a, b: builder.fadd(a, b))
+_define([operator.sub, operator.isub], lambda builder, a, b: builder.fsub(a, b))
+_define([operator.mul, operator.imul], lambda builder, a, b: builder.fmul(a, b))
+_define([operator.truediv, operator.itruediv], lambda builder, a, b: builder.fdiv(a, b))
+_define([operator.gt], lambda builder, a, b: builder.fcmp_ordered(">", a, b), _flags)
+_define([operator.lt], lambda builder, a, b: builder.fcmp_ordered("<", a, b), _flags)
+_define([operator.eq], lambda builder, a, b: builder.fcmp_ordered("==", a, b), _flags)
+
+
+def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    """Where `array.flat[offset]` lies."""
+    array = context.make_array(kinds[0])(context, builder, values[0])
+    return builder.gep(array.data, [context.cast(builder, values[1], kinds[1], types.intp)])
+
+
+def _first_lanes(context: Any, builder: Any, count: Any, kind: Any) -> Any:
+    limit = _repeat(builder, context.cast(builder, count, kind, types.int32))
+    return builder.icmp_signed("<", ir.VectorType(_INT, LANES)(list(range(LANES))), limit)
+
+
+def _is_packed(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+
+
+def _load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """The first `count` lanes from `array.flat[offset:]`, and 0 in the others. `count` may exceed LANES."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature.args, values), _FLOATS.as_pointer())
+        mask = _first_lanes(context, builder, values[2], count)
+        return _call(
+            builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, address, _INT(4), mask, _FLOATS(None)
+        )
+
+    return (_floats(array, offset, count), generate) if _is_packed(array) else None
+
+
+def _store(typing: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
+    """Write the first `count` lanes to `array.flat[offset:]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature.args, values), _FLOATS.as_pointer())
+        mask = _first_lanes(context, builder, values[2], count)
+        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), values[3], address, _INT(4), mask)
+
+    return (types.void(array, offset, count, _floats), generate) if _is_packed(array) else None
+
+
+def _at(typing: Any, array: Any, offset: Any) -> Any:
+    """`array.flat[offset]`, without the test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature.args, values))
+
+    return (array.dtype(array, offset), generate) if array.layout == "C" else None
+
+
+def _total(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes, added in a fixed order."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        summed, half = values[0], LANES // 2
+        while half:
+            upper = ir.VectorType(_INT, LANES)([lane ^ half for lane in range(LANES)])
+            summed = builder.fadd(summed, builder.shuffle_vector(summed, summed, upper))
+            half //= 2
+        return builder.extract_element(summed, _INT(0))
+
+    return types.float32(_floats), generate
+
+
+load: Any = intrinsic(_load)
+store: Any = intrinsic(_store)
+at: Any = intrinsic(_at)
+total: Any = intrinsic(_total)

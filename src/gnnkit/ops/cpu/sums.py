@@ -1,0 +1,180 @@
+"""Weighted sums over neighbourhoods and over graphs. Backward is the same sum over the reversed edges."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from gnnkit.graph import Graph
+from gnnkit.ops import reference
+from gnnkit.ops.cpu.lanes import LANES, at, fma, load, splat, store, total
+from gnnkit.ops.cpu.launch import Array, Kernel, balanced_bounds, helper, node_bounds, packed
+
+
+class Reversed(NamedTuple):
+    """The edges out of node j are `edge[ptr[j]:ptr[j + 1]]`, and they lead to `dst[ptr[j]:ptr[j + 1]]`."""
+
+    ptr: Array
+    dst: Array
+    edge: Array
+
+
+@helper
+def _sort_by_source(in_ptr: Array, src: Array, ptr: Array, dst: Array, edge: Array) -> None:
+    # ptr[j + 1] is the next free place of node j, and so ends as the start of node j + 1.
+    for k in range(len(src)):
+        ptr[at(src, k) + 2] += 1
+    for j in range(1, len(ptr)):
+        ptr[j] += ptr[j - 1]
+    for i in range(len(in_ptr) - 1):
+        for k in range(in_ptr[i], in_ptr[i + 1]):
+            place = at(ptr, at(src, k) + 1)
+            ptr[at(src, k) + 1] = place + 1
+            dst[place], edge[place] = i, k
+
+
+def reverse(g: Graph) -> Reversed:
+    ptr = np.zeros(g.num_nodes + 2, np.int64)
+    dst, edge = np.empty((2, g.num_edges), np.int64)
+    _sort_by_source(g.in_ptr.numpy(), g.src.numpy(), ptr, dst, edge)
+    return Reversed(ptr[:-1], dst, edge)
+
+
+@helper
+def _factor(weight: Any, edge: Any, scale: Any, k: int, j: int, head: int) -> np.float32:
+    factor = np.float32(1)
+    if scale is not None:
+        factor = at(scale, j)
+    if weight is not None:
+        row = k
+        if edge is not None:
+            row = at(edge, k)
+        factor *= at(weight, row * weight.shape[1] + head)
+    return factor
+
+
+@Kernel
+def _weighted_sum(
+    bounds: Array,
+    ptr: Array,
+    other: Array,
+    edge: Any,
+    h: Array,
+    heads: int,
+    weight: Any,
+    other_scale: Any,
+    own_scale: Any,
+    out: Array,
+) -> None:
+    width = h.shape[1]
+    head_width = width // heads
+    for part in prange(len(bounds) - 1):
+        for i in range(bounds[part], bounds[part + 1]):
+            own = _factor(None, None, own_scale, 0, i, 0)
+            for head in range(heads):
+                end = (head + 1) * head_width
+                # Three vectors at a time, so that no addition waits for the one before it.
+                for c in range(end - head_width, end, 3 * LANES):
+                    left = end - c
+                    first = second = third = splat(0)
+                    for k in range(at(ptr, i), at(ptr, i + 1)):
+                        j = at(other, k)
+                        factor = _factor(weight, edge, other_scale, k, j, head)
+                        row = j * width + c
+                        first = fma(factor, load(h, row, left), first)
+                        if left > LANES:
+                            second = fma(factor, load(h, row + LANES, left - LANES), second)
+                            third = fma(factor, load(h, row + 2 * LANES, left - 2 * LANES), third)
+                    row = i * width + c
+                    store(out, row, left, first * own)
+                    if left > LANES:
+                        store(out, row + LANES, left - LANES, second * own)
+                    if left > 2 * LANES:
+                        store(out, row + 2 * LANES, left - 2 * LANES, third * own)
+
+
+@Kernel
+def _edge_products(
+    bounds: Array,
+    in_ptr: Array,
+    src: Array,
+    h: Array,
+    grad: Array,
+    src_scale: Any,
+    dst_scale: Any,
+    out: Array,
+) -> None:
+    width, heads = h.shape[1], out.shape[1]
+    head_width = width // heads
+    for part in prange(len(bounds) - 1):
+        for i in range(bounds[part], bounds[part + 1]):
+            own = _factor(None, None, dst_scale, 0, i, 0)
+            for k in range(at(in_ptr, i), at(in_ptr, i + 1)):
+                j = at(src, k)
+                for head in range(heads):
+                    end, product = (head + 1) * head_width, splat(0)
+                    for c in range(end - head_width, end, LANES):
+                        product = fma(
+                            load(h, j * width + c, end - c), load(grad, i * width + c, end - c), product
+                        )
+                    out[k, head] = total(product) * own * _factor(None, None, src_scale, 0, j, 0)
+
+
+class _Propagate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, g: Graph, h: Tensor, weight: Any, src_scale: Any, dst_scale: Any) -> Tensor:
+        ctx.g, ctx.heads = g, 1 if weight is None else weight.shape[1]
+        ctx.save_for_backward(h if ctx.needs_input_grad[2] else None, weight, src_scale, dst_scale)
+        out = torch.empty_like(h)
+        _weighted_sum(node_bounds(g), g.in_ptr, g.src, None, h, ctx.heads, weight, src_scale, dst_scale, out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        g, grad = ctx.g, grad.contiguous()
+        h, weight, src_scale, dst_scale = ctx.saved_tensors
+        grad_h = grad_weight = None
+        if ctx.needs_input_grad[1]:
+            ptr, dst, edge = g.derived(reverse)
+            edge, grad_h = None if weight is None else edge, torch.empty_like(grad)
+            bounds = balanced_bounds(ptr)
+            _weighted_sum(bounds, ptr, dst, edge, grad, ctx.heads, weight, dst_scale, src_scale, grad_h)
+        if ctx.needs_input_grad[2]:
+            grad_weight = torch.empty_like(weight)
+            _edge_products(node_bounds(g), g.in_ptr, g.src, h, grad, src_scale, dst_scale, grad_weight)
+        return None, grad_h, grad_weight, None, None
+
+
+def propagate(
+    g: Graph, h: Tensor, weight: Tensor | None, src_scale: Tensor | None, dst_scale: Tensor | None
+) -> Tensor:
+    # The kernel treats scales as constants, so learned ones are applied around it.
+    if src_scale is not None and src_scale.requires_grad:
+        return propagate(g, h * src_scale[:, None], weight, None, dst_scale)
+    if dst_scale is not None and dst_scale.requires_grad:
+        return propagate(g, h, weight, src_scale, None) * dst_scale[:, None]
+    return _Propagate.apply(g, h.contiguous(), packed(weight), packed(src_scale), packed(dst_scale))
+
+
+class _Pool(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, g: Graph, h: Tensor) -> Tensor:
+        ctx.g = g
+        ptr, out = g.node_ptr.numpy(), h.new_empty(g.num_graphs, h.shape[1])
+        _weighted_sum(balanced_bounds(ptr), ptr, np.arange(g.num_nodes), None, h, 1, None, None, None, out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        return None, grad.index_select(0, ctx.g.graph_of_node)
+
+
+def pool(g: Graph, h: Tensor, reduce: str) -> Tensor:
+    if reduce == "max" or h.dim() != 2:
+        return reference.pool(g, h, reduce)
+    summed = _Pool.apply(g, h.contiguous())
+    return summed if reduce == "sum" else summed / g.node_counts.clamp(min=1)[:, None]

@@ -1,0 +1,102 @@
+"""Operations along edges, and from nodes to graphs."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from gnnkit.graph import Graph
+from gnnkit.ops.dispatch import expect_rows, implementation
+
+REDUCTIONS = ("mean", "max", "min", "std", "sum", "moment3", "moment4", "moment5")
+
+
+def propagate(
+    g: Graph,
+    h: Tensor,
+    *,
+    reduce: str = "sum",
+    weight: Tensor | None = None,
+    src_scale: Tensor | None = None,
+    dst_scale: Tensor | None = None,
+) -> Tensor:
+    """out_i = dst_scale_i * reduce over j in N(i) of weight_ij * src_scale_j * h_j.
+
+    `h` is [nodes, d] and the scales are [nodes]. `weight` is [edges], or [edges, heads] to weigh each
+    of `heads` equal slices of `h` apart. `reduce` is sum or mean, or unweighted any of `REDUCTIONS`.
+    """
+    for name, values in (("h", h), ("src_scale", src_scale), ("dst_scale", dst_scale)):
+        expect_rows(name, values, g.num_nodes, "nodes")
+    expect_rows("weight", weight, g.num_edges, "edges")
+    if h.dim() != 2:
+        flat = h.reshape(g.num_nodes, h.shape[1:].numel())
+        out = propagate(g, flat, reduce=reduce, weight=weight, src_scale=src_scale, dst_scale=dst_scale)
+        return out.reshape(h.shape)
+    if reduce not in ("sum", "mean"):
+        if any(each is not None for each in (weight, src_scale, dst_scale)):
+            raise ValueError(f"weights and scales go with sum or mean, not with {reduce}")
+        return aggregate(g, h, [reduce]).squeeze(1)
+    if reduce == "mean":
+        share = 1 / g.in_degree.clamp(min=1).to(h.dtype)
+        dst_scale = share if dst_scale is None else share * dst_scale
+    if weight is not None:
+        weight = weight.to(h.dtype).reshape(g.num_edges, weight.shape[1:].numel())
+        if h.shape[1] % weight.shape[1]:
+            raise ValueError(f"{weight.shape[1]} heads do not divide a width of {h.shape[1]}")
+    src_scale, dst_scale = (
+        None if scale is None else scale.to(h.dtype).reshape(g.num_nodes) for scale in (src_scale, dst_scale)
+    )
+    return implementation("propagate", g.backend, h)(g, h, weight, src_scale, dst_scale)
+
+
+def aggregate(
+    g: Graph,
+    at_src: Tensor | None,
+    reductions: Sequence[str],
+    *,
+    at_dst: Tensor | None = None,
+    at_edge: Tensor | None = None,
+    edge_rows: Tensor | None = None,
+) -> Tensor:
+    """Several reductions of m_ij = at_src_j + at_dst_i + at_edge_ij in one pass: [nodes, reductions, d].
+
+    With `edge_rows`, `at_edge` is a small table and edge k takes its row `edge_rows[k]`.
+    std is sqrt(variance + 1e-5); moment n is sign(M) (|M| + 1e-5)^(1/n), M being the n-th central moment.
+    """
+    terms = [term for term in (at_src, at_dst, at_edge) if term is not None]
+    if at_src is None and at_edge is None:
+        raise ValueError("a message needs at_src or at_edge")
+    if any(term.dim() != 2 or term.shape[1] != terms[0].shape[1] for term in terms):
+        raise ValueError(f"a message's terms must be matrices of one width: {[t.shape for t in terms]}")
+    if not reductions or len(set(reductions)) != len(reductions) or not set(reductions) <= set(REDUCTIONS):
+        raise ValueError(f"reductions must be distinct names from {REDUCTIONS}, not {reductions}")
+    expect_rows("at_src", at_src, g.num_nodes, "nodes")
+    expect_rows("at_dst", at_dst, g.num_nodes, "nodes")
+    expect_rows("at_edge", at_edge if edge_rows is None else edge_rows, g.num_edges, "edges")
+    run = implementation("aggregate", g.backend, terms[0])
+    return run(g, tuple(reductions), at_src, at_dst, at_edge, edge_rows)
+
+
+def gather_src(g: Graph, h: Tensor) -> Tensor:
+    """h_j for each edge j -> i."""
+    expect_rows("h", h, g.num_nodes, "nodes")
+    return implementation("gather_src", g.backend, h)(g, h)
+
+
+def gather_dst(g: Graph, h: Tensor) -> Tensor:
+    """h_i for each edge j -> i."""
+    expect_rows("h", h, g.num_nodes, "nodes")
+    return implementation("gather_dst", g.backend, h)(g, h)
+
+
+def edge_softmax(g: Graph, scores: Tensor) -> Tensor:
+    """The softmax of [edges] or [edges, heads] scores over the edges into each node."""
+    expect_rows("scores", scores, g.num_edges, "edges")
+    return implementation("edge_softmax", g.backend, scores)(g, scores)
+
+
+def pool(g: Graph, h: Tensor, reduce: str = "mean") -> Tensor:
+    """The sum, mean or max of [nodes, d] over each graph's nodes: [graphs, d]."""
+    expect_rows("h", h, g.num_nodes, "nodes")
+    if reduce not in ("sum", "mean", "max"):
+        raise ValueError(f"pool takes sum, mean or max, not {reduce}")
+    return implementation("pool", g.backend, h)(g, h, reduce)

@@ -1,0 +1,173 @@
+"""Every operation in plain torch: for any device and precision, and the standard for the kernels.
+
+Nothing here waits for the device: no `.item()`, `nonzero` or boolean indexing.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gnnkit.core.spec import Activation
+from gnnkit.graph import Graph
+
+EPSILON = 1e-5
+MOMENTUM = 0.1
+
+ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
+    "relu": functional.relu,
+    "leaky-relu": functional.leaky_relu,
+    "elu": functional.elu,
+    "gelu": functional.gelu,
+    "none": lambda x: x,
+}
+
+
+class NormState(NamedTuple):
+    weight: Tensor
+    bias: Tensor
+    running_mean: Tensor
+    running_var: Tensor
+    training: bool
+
+
+def segment_sum(values: Tensor, segment: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count, *values.shape[1:]).index_add(0, segment, values)
+
+
+def segment_max(values: Tensor, segment: Tensor, count: int) -> Tensor:
+    """Minus infinity for an empty segment. Starting from 0 would let that 0 tie with real values."""
+    index = segment.reshape(-1, *[1] * (values.dim() - 1)).expand_as(values)
+    return values.new_full((count, *values.shape[1:]), -torch.inf).scatter_reduce(0, index, values, "amax")
+
+
+def gather_src(g: Graph, h: Tensor) -> Tensor:
+    return h.index_select(0, g.src)
+
+
+def gather_dst(g: Graph, h: Tensor) -> Tensor:
+    return h.index_select(0, g.dst)
+
+
+def propagate(
+    g: Graph, h: Tensor, weight: Tensor | None, src_scale: Tensor | None, dst_scale: Tensor | None
+) -> Tensor:
+    messages = gather_src(g, h if src_scale is None else h * src_scale[:, None])
+    if weight is not None:
+        messages = (messages.unflatten(1, (weight.shape[1], -1)) * weight[:, :, None]).flatten(1)
+    total = segment_sum(messages, g.dst, g.num_nodes)
+    return total if dst_scale is None else total * dst_scale[:, None]
+
+
+def aggregate(
+    g: Graph,
+    reductions: tuple[str, ...],
+    at_src: Tensor | None,
+    at_dst: Tensor | None,
+    at_edge: Tensor | None,
+    edge_rows: Tensor | None,
+) -> Tensor:
+    if at_edge is not None and edge_rows is not None:
+        at_edge = at_edge.index_select(0, edge_rows)
+    messages = at_edge
+    if at_src is not None:
+        messages = gather_src(g, at_src) if at_edge is None else gather_src(g, at_src) + at_edge
+    assert messages is not None
+    degree = g.in_degree[:, None]
+    results = []
+    for name in reductions:
+        result = _reduce(g, messages, name)
+        # All of a node's messages share at_dst, so it shifts their level and leaves their spread alone.
+        if at_dst is not None and name in ("mean", "max", "min", "sum"):
+            result = result + (at_dst * degree if name == "sum" else at_dst)
+        results.append(torch.where(degree > 0, result, 0))
+    return torch.stack(results, dim=1)
+
+
+def _neighbour_mean(g: Graph, values: Tensor) -> Tensor:
+    return segment_sum(values, g.dst, g.num_nodes) / g.in_degree.clamp(min=1)[:, None]
+
+
+def _reduce(g: Graph, messages: Tensor, name: str) -> Tensor:
+    if name == "sum":
+        return segment_sum(messages, g.dst, g.num_nodes)
+    if name == "max":
+        return segment_max(messages, g.dst, g.num_nodes)
+    if name == "min":
+        return -segment_max(-messages, g.dst, g.num_nodes)
+    mean = _neighbour_mean(g, messages)
+    if name == "mean":
+        return mean
+    deviations = messages - gather_dst(g, mean)
+    if name == "std":
+        return (_neighbour_mean(g, deviations.square()) + EPSILON).sqrt()
+    order = int(name.removeprefix("moment"))
+    moment = _neighbour_mean(g, deviations**order)
+    with torch.no_grad():
+        # The formula jumps at 0, which is where an odd moment of two messages lies. Without a floor,
+        # rounding would choose the sign, and the result would depend on the order of the nodes.
+        size = gather_dst(g, _neighbour_mean(g, messages.abs())) + deviations.abs()
+        rounding = 2 * order * torch.finfo(messages.dtype).eps * size * deviations.abs() ** (order - 1)
+        sign = torch.where(moment.abs() > _neighbour_mean(g, rounding), moment.sign(), 0)
+    return sign * (moment.abs() + EPSILON) ** (1 / order)
+
+
+def edge_softmax(g: Graph, scores: Tensor) -> Tensor:
+    weights = (scores - gather_dst(g, segment_max(scores.detach(), g.dst, g.num_nodes))).exp()
+    return weights / gather_dst(g, segment_sum(weights, g.dst, g.num_nodes))
+
+
+def pool(g: Graph, h: Tensor, reduce: str) -> Tensor:
+    counts = g.node_counts.reshape(-1, *[1] * (h.dim() - 1))
+    if reduce == "max":
+        return torch.where(counts > 0, segment_max(h, g.graph_of_node, g.num_graphs), 0)
+    total = segment_sum(h, g.graph_of_node, g.num_graphs)
+    return total if reduce == "sum" else total / counts.clamp(min=1)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return functional.linear(x, weight, bias)
+
+
+def tower_linear(g: Graph, x: Tensor, weight: Tensor, scalers: Callable[[Tensor], Tensor] | None) -> Tensor:
+    products = torch.einsum("natf,tsafo->ntso", x.unflatten(2, (weight.shape[0], -1)), weight)
+    if scalers is not None:
+        products = products * scalers(g.in_degree.to(x.dtype))[:, None, :, None]
+    return products.sum(2).flatten(1)
+
+
+def batch_norm(
+    x: Tensor,
+    state: NormState | None,
+    mask: Tensor | None,
+    row_scale: Tensor | None,
+    activation: Activation,
+    residual: Tensor | None,
+) -> Tensor:
+    if row_scale is not None:
+        x = x * row_scale[:, None]
+    if state is not None and mask is not None:
+        x = _masked_norm(x, state, mask[:, None])
+    elif state is not None:
+        weight, bias, mean, variance, training = state
+        x = functional.batch_norm(x, mean, variance, weight, bias, training and len(x) > 1, MOMENTUM, EPSILON)
+    x = ACTIVATIONS[activation](x)
+    return x if residual is None else x + residual
+
+
+def _masked_norm(x: Tensor, state: NormState, mask: Tensor) -> Tensor:
+    mean, variance = state.running_mean, state.running_var
+    if state.training:
+        count = mask.sum().to(x.dtype)
+        batch_mean = torch.where(mask, x, 0).sum(0) / count.clamp(min=1)
+        squares = torch.where(mask, x - batch_mean, 0).square().sum(0)
+        mean = torch.where(count > 1, batch_mean, mean)
+        variance = torch.where(count > 1, squares / count.clamp(min=1), variance)
+        with torch.no_grad():
+            momentum = (count > 1).to(x.dtype) * MOMENTUM
+            state.running_mean.lerp_(batch_mean, momentum)
+            state.running_var.lerp_(squares / (count - 1).clamp(min=1), momentum)
+    # Zeroing the padding keeps it finite: an infinity there would reach the weights' gradients.
+    return torch.where(mask, x - mean, 0) * (variance + EPSILON).rsqrt() * state.weight + state.bias

@@ -1,0 +1,99 @@
+"""What a schema's targets ask of a network: its outputs, its loss and its score."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from gnnkit.batching.statistics import Statistics
+from gnnkit.core.errors import InputError
+from gnnkit.core.spec import TrainSettings
+from gnnkit.data.schema import Field, Level, Schema
+from gnnkit.tasks import metrics
+from gnnkit.tasks.objectives import Classes, Numbers
+
+ByLevel = Mapping[Level, Tensor]
+
+
+@dataclass(frozen=True)
+class Score:
+    """`details` has each target's own score, where there are several."""
+
+    loss: float
+    value: float
+    details: dict[str, float]
+
+
+class Task:
+    """The loss and the metric are means over all target columns, at whichever levels they are."""
+
+    def __init__(self, schema: Schema, statistics: Statistics, settings: TrainSettings) -> None:
+        if not schema.targets:
+            raise InputError("the dataset has no targets to learn; generate it with --target")
+        self.fields = {field.level: field for field in schema.targets}
+        classes = bool(schema.targets[0].vocabulary)
+        if any(bool(field.vocabulary) != classes for field in schema.targets):
+            raise InputError("the dataset mixes classes and numbers among its targets")
+        self._metrics = metrics.FOR_CLASSES if classes else metrics.FOR_NUMBERS
+        self.metric = settings.metric or schema.metric or next(iter(self._metrics))
+        loss = settings.loss or _usual_loss(self.metric)
+        for key, value, suits in (
+            ("train.metric", self.metric, self.metric in self._metrics),
+            ("train.loss", loss, loss.endswith("cross-entropy") == classes),
+        ):
+            if not suits:
+                raise InputError(f"{key} = {value!r} does not suit {'classes' if classes else 'numbers'}")
+        scaled = schema.target_scaling == "max"
+        self.objectives: dict[Level, Classes | Numbers] = {
+            level: Classes(field, loss)
+            if classes
+            else Numbers(field, loss, statistics.targets[level], score_scaled=scaled)
+            for level, field in self.fields.items()
+        }
+
+    def to(self, device: torch.device) -> "Task":
+        for objective in self.objectives.values():
+            objective.to(device)
+        return self
+
+    @property
+    def outputs(self) -> dict[Level, int]:
+        return {level: objective.outputs for level, objective in self.objectives.items()}
+
+    def loss(self, outputs: ByLevel, targets: ByLevel) -> Tensor:
+        losses = [each.losses(outputs[level], targets[level]) for level, each in self.objectives.items()]
+        return torch.cat(losses).mean()
+
+    def score(self, outputs: ByLevel, targets: ByLevel) -> Score:
+        """Over a whole split at once, so that the batch size cannot change it."""
+        if not all(each.isfinite().all() for each in outputs.values()):
+            return Score(math.nan, math.nan, {})
+        columns = {}
+        for level, objective in self.objectives.items():
+            pairs = objective.scored(outputs[level], targets[level])
+            for name, (predicted, truth) in zip(column_names(self.fields[level]), pairs, strict=True):
+                value = self._metrics[self.metric](predicted, truth) if len(truth) else math.nan
+                if not math.isnan(value):
+                    columns[f"{level}.{name}" if name in columns else name] = value
+        if not columns:
+            raise InputError(f"{self.metric} is undefined: the split has no targets, or only one class")
+        finish = metrics.log10 if self.metric == "log10-mse" else float
+        several = sum(field.width for field in self.fields.values()) > 1
+        return Score(
+            loss=float(self.loss({level: each.double() for level, each in outputs.items()}, targets)),
+            value=finish(fmean(columns.values())),
+            details={name: finish(value) for name, value in columns.items() if several},
+        )
+
+
+def column_names(field: Field) -> tuple[str, ...]:
+    return field.columns or tuple(f"{field.level}.{field.name}[{index}]" for index in range(field.width))
+
+
+def _usual_loss(metric: str) -> str:
+    if metric in metrics.FOR_NUMBERS:
+        return "l1" if metric == "mae" else "mse"
+    return "weighted-cross-entropy" if metric == "balanced-accuracy" else "cross-entropy"

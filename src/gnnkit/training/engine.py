@@ -1,0 +1,87 @@
+"""Takes one optimiser step, and runs a network over a split."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gnnkit.batching.batch import Batch, BatchSource
+from gnnkit.core.spec import OptimSettings
+from gnnkit.data.schema import Level
+from gnnkit.models.network import Network
+from gnnkit.tasks.task import Score, Task
+
+
+class EagerEngine:
+    def __init__(self, network: Network, task: Task, settings: OptimSettings) -> None:
+        self.network, self.task, self.settings = network, task, settings
+        self.parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
+        self.optimiser = self._make_optimiser() if self.parameters else None
+
+    def _make_optimiser(self) -> torch.optim.Optimizer:
+        settings = self.settings
+        part = self.network if settings.decayed == "all" else self.network.first_layer()
+        decayed = set(part.parameters())
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in self.parameters.values() if p in decayed]},
+            {"params": [p for p in self.parameters.values() if p not in decayed], "weight_decay": 0.0},
+        ]
+        return {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings.name](
+            [group for group in groups if group["params"]],
+            lr=settings.lr,
+            betas=settings.betas,
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+
+    def start_epoch(self, rate: float) -> None:
+        self.network.train()
+        for group in self.optimiser.param_groups if self.optimiser else ():
+            group["lr"] = rate
+
+    def step(self, batch: Batch) -> Tensor:
+        """The batch's loss, left on the device."""
+        output = self.network(batch.graph)
+        loss = self.task.loss(output.levels, batch.targets)
+        if output.penalty is not None:
+            loss = loss + output.penalty
+        if self.optimiser:
+            loss.backward()
+            if self.settings.clip:
+                torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.clip)
+            self.optimiser.step()
+            self.optimiser.zero_grad()
+        return loss.detach()
+
+    def optimiser_state(self) -> dict[str, Tensor]:
+        state = self.optimiser.state if self.optimiser else {}
+        return {
+            f"{name}/{key}": value
+            for name, parameter in self.parameters.items()
+            for key, value in state.get(parameter, {}).items()
+        }
+
+    def restore_optimiser(self, stored: Mapping[str, Tensor]) -> None:
+        for label, value in stored.items():
+            name, _, key = label.rpartition("/")
+            assert self.optimiser is not None
+            self.optimiser.state[self.parameters[name]][key] = value.to(
+                self.parameters[name].device, copy=True
+            )
+
+
+@torch.no_grad()
+def run_over(network: Network, batches: BatchSource) -> tuple[dict[Level, Tensor], dict[Level, Tensor]]:
+    """The outputs and the targets of a whole split, in order."""
+    network.eval()
+    pairs = [(network(batch.graph).levels, batch.targets) for batch in batches.epoch()]
+    outputs, targets = (
+        {level: torch.cat([each[level] for each in side]) for level in side[0]}
+        for side in zip(*pairs, strict=True)
+    )
+    return outputs, targets
+
+
+def score(network: Network, task: Task, batches: BatchSource) -> Score:
+    return task.score(*run_over(network, batches))

@@ -1,0 +1,65 @@
+"""A network with its task: new from a spec, or as a finished run left it."""
+
+from dataclasses import dataclass
+
+import torch
+
+from gnnkit.batching.statistics import Statistics
+from gnnkit.core.errors import InputError
+from gnnkit.core.runs import RunFolder, Which
+from gnnkit.core.seeds import derive_seed
+from gnnkit.core.spec import RunSpec
+from gnnkit.data.schema import Schema
+from gnnkit.models.build import Builder, count_parameters
+from gnnkit.models.network import Network
+from gnnkit.nn.modules import use_backend
+from gnnkit.tasks.task import Task
+from gnnkit.training.checkpoint import Header, load_checkpoint
+
+
+@dataclass(frozen=True)
+class Model:
+    header: Header
+    network: Network
+    task: Task
+
+    @property
+    def params(self) -> int:
+        return count_parameters(self.network)
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return self.header.spec.settings.flat() | {"model.width": self.header.width}
+
+
+def new_model(
+    spec: RunSpec,
+    schema: Schema,
+    statistics: Statistics,
+    device: torch.device,
+    plugin: str | None = None,
+    width: int | None = None,
+) -> Model:
+    """Initial weights are drawn on the CPU, so they are the same on every device."""
+    task = Task(schema, statistics, spec.settings.train)
+    builder = Builder(spec.model, spec.settings.model, schema, statistics, task.outputs, plugin)
+    width = width or builder.choose_width()
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(derive_seed(spec.seed, "init", spec.fold))
+        network = builder.build(width)
+    use_backend(network, spec.settings.train.backend)
+    header = Header(spec=spec, schema=schema, statistics=statistics, width=width)
+    return Model(header, network.to(device), task.to(device))
+
+
+def load_model(
+    run: RunFolder, device: torch.device, which: Which = "best", plugin: str | None = None
+) -> Model:
+    if not run.finished:
+        raise InputError(f"the run is {run.why_unfinished()}", path=run.path)
+    header, tensors = load_checkpoint(run.checkpoint_file(which))
+    run.verify_checkpoint(which, run.result())
+    model = new_model(header.spec, header.schema, header.statistics, device, plugin, header.width)
+    model.network.load_state_dict(tensors["weights"])
+    model.network.eval()
+    return model

@@ -1,0 +1,161 @@
+"""Takes one run from its spec, or from where it was stopped, to its result."""
+
+from statistics import median
+
+import msgspec
+import torch
+
+from gnnkit.batching.batch import BatchSource
+from gnnkit.batching.parts import Parts
+from gnnkit.core.errors import InputError, RunFailed
+from gnnkit.core.files import sole_writer, write_json
+from gnnkit.core.ids import file_checksum
+from gnnkit.core.progress import log
+from gnnkit.core.runs import Environment, Failure, RunFolder, RunRecord, RunResult, Which
+from gnnkit.core.seeds import derive_seed
+from gnnkit.core.spec import RunSpec
+from gnnkit.data.dataset import Dataset
+from gnnkit.training.checkpoint import Position, load_checkpoint, save_checkpoint, tensors_id
+from gnnkit.training.engine import EagerEngine, score
+from gnnkit.training.loop import Trainer
+from gnnkit.training.model import Model, new_model
+from gnnkit.training.runtime import describe_environment, repeatable, seed_torch
+
+_CHECKPOINTS: tuple[Which, ...] = ("best", "last")
+
+
+def execute(
+    spec: RunSpec,
+    folder: RunFolder,
+    dataset: Dataset,
+    device: torch.device,
+    threads: int | None = None,
+    plugin: str | None = None,
+) -> RunResult:
+    parts = Parts(dataset, spec, device)
+    train, statistics = parts.for_training()
+    val = parts.for_scoring("val")
+    # Built before the folder is, so that settings which cannot work leave nothing behind.
+    model = new_model(spec, parts.schema, statistics, device, plugin)
+    with sole_writer(folder.path):
+        if folder.finished:
+            return folder.result()
+        record, notes = _open_record(folder, model, device, threads)
+        with repeatable(device, record.environment.threads):
+            try:
+                trainer = _resumed(folder, model) or _started(model, train, val, device)
+                trainer.fit(train, val, lambda: _save(folder, model, trainer))
+                del train
+                result = _conclude(folder, record, model, trainer, parts.for_scoring("test"), notes)
+            except RunFailed as error:
+                write_json(folder.failure_file, Failure(str(error)))
+                raise RunFailed(f"{folder.path}: {error}") from error
+        write_json(folder.result_file, result)
+    return result
+
+
+def _open_record(
+    folder: RunFolder, model: Model, device: torch.device, threads: int | None
+) -> tuple[RunRecord, tuple[str, ...]]:
+    """Write `run.json`; or, for a run with saved work, read it and say what has changed since."""
+    spec = model.header.spec
+    folder.failure_file.unlink(missing_ok=True)
+    if folder.checkpoint_file("last").exists() or folder.history_file.exists():
+        record = folder.record()
+        if threads not in (None, record.environment.threads):
+            log.warning("Keeping the %d threads that this run began with.", record.environment.threads)
+        notes = _differences(record.environment, describe_environment(device, record.environment.threads))
+        for note in notes:
+            log.warning("%s %s", folder.path, note)
+        return record, notes
+    record = RunRecord(
+        run_id=spec.run_id,
+        config_id=spec.config_id,
+        spec=spec,
+        settings=model.settings,
+        environment=describe_environment(device, threads or torch.get_num_threads()),
+        params=model.params,
+        metric=model.task.metric,
+    )
+    write_json(folder.record_file, record)
+    log.info("Training %s parameters in %s", f"{model.params:,}", folder.path)
+    return record, ()
+
+
+def _differences(then: Environment, now: Environment) -> tuple[str, ...]:
+    before, after = ({"hardware": each.hardware, **each.versions} for each in (then, now))
+    changed = [f"{key} {after[key]}, not {before.get(key)}" for key in after if after[key] != before.get(key)]
+    return (f"was resumed on {'; '.join(changed)}, so it may not repeat bit for bit",) if changed else ()
+
+
+def _engine(model: Model) -> EagerEngine:
+    return EagerEngine(model.network, model.task, model.header.spec.settings.optim)
+
+
+def _started(model: Model, train: BatchSource, val: BatchSource, device: torch.device) -> Trainer:
+    spec = model.header.spec
+    seed_torch(derive_seed(spec.seed, "prepare"), device)
+    model.network.prepare(train, val, spec.seed)
+    return Trainer(spec, _engine(model), Position(), {})
+
+
+def _resumed(folder: RunFolder, model: Model) -> Trainer | None:
+    path = folder.checkpoint_file("last")
+    if not path.exists():
+        if folder.history_file.exists():
+            raise InputError(
+                "the checkpoint is missing; move the run's folder away to start again", path=path
+            )
+        return None
+    header, tensors = load_checkpoint(path)
+    if header.position is None or header.spec.run_id != model.header.spec.run_id:
+        raise InputError("this is not the last checkpoint of this run", path=path)
+    model.network.load_state_dict(tensors["weights"])
+    engine = _engine(model)
+    engine.restore_optimiser(tensors["optimiser"])
+    log.info("Resuming %s after epoch %d", folder.path, len(header.position.history))
+    return Trainer(model.header.spec, engine, header.position, tensors["best"])
+
+
+def _save(folder: RunFolder, model: Model, trainer: Trainer) -> None:
+    """`last` holds the best weights too, so that one rename saves all that a resume needs."""
+    save_checkpoint(
+        folder.checkpoint_file("last"),
+        msgspec.structs.replace(model.header, position=trainer.position),
+        weights=model.network.state_dict(),
+        best=trainer.best,
+        optimiser=trainer.engine.optimiser_state(),
+    )
+    write_json(folder.history_file, trainer.position.history)
+
+
+def _conclude(
+    folder: RunFolder,
+    record: RunRecord,
+    model: Model,
+    trainer: Trainer,
+    test: BatchSource,
+    notes: tuple[str, ...],
+) -> RunResult:
+    history, schedule = trainer.position.history, trainer.schedule
+    at_last = score(model.network, model.task, test)
+    model.network.load_state_dict(trainer.best)
+    at_best = at_last if schedule.best_epoch == len(history) else score(model.network, model.task, test)
+    if not torch.tensor([at_last.value, at_best.value]).isfinite().all():
+        raise RunFailed("the predictions for the test split are not finite")
+    save_checkpoint(folder.checkpoint_file("best"), model.header, weights=trainer.best)
+    return RunResult(
+        **msgspec.structs.asdict(record),
+        epochs=len(history),
+        best_epoch=schedule.best_epoch,
+        stopped_by=str(schedule.stopped_by),
+        val=history[schedule.best_epoch - 1].val,
+        test=at_best.value,
+        val_last_epoch=history[-1].val,
+        test_last_epoch=at_last.value,
+        test_details=at_best.details,
+        seconds_per_epoch=median(epoch.seconds for epoch in history),
+        weights_id=tensors_id(trainer.best),
+        checkpoints={path.name: file_checksum(path) for path in map(folder.checkpoint_file, _CHECKPOINTS)},
+        notes=notes,
+    )

@@ -1,0 +1,97 @@
+"""Where a run executes, and the process-wide state that it borrows and gives back."""
+
+import importlib.metadata
+import os
+import platform
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+
+import torch
+
+from gnnkit.core.errors import InputError, Stopped
+from gnnkit.core.runs import Environment
+from gnnkit.core.version import __version__
+
+
+def choose_device(gpu: int | None = None, cpu: bool = False) -> torch.device:
+    """The GPU asked for; else the first one, if there is one and `cpu` is not set; else the CPU."""
+    if gpu is not None and cpu:
+        raise InputError("give --gpu or --cpu, not both")
+    count = 0 if cpu else torch.cuda.device_count()
+    if gpu is not None and not 0 <= gpu < count:
+        found = f"GPUs 0 to {count - 1}" if count else "no GPU"
+        raise InputError(f"--gpu {gpu}: torch {torch.__version__} finds {found}; use --cpu to run on the CPU")
+    return torch.device("cuda", gpu or 0) if count else torch.device("cpu")
+
+
+def describe_environment(device: torch.device, threads: int) -> Environment:
+    libraries = {name: importlib.metadata.version(name) for name in ("torch", "numpy", "numba")}
+    return Environment(
+        device=device.type,
+        hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else _processor(),
+        threads=threads,
+        platform=f"{platform.system()} {platform.machine()}",
+        versions={"gnnkit": __version__, "python": platform.python_version(), **libraries},
+    )
+
+
+def _processor() -> str:
+    described = Path("/proc/cpuinfo")
+    for line in described.read_text().splitlines() if described.exists() else ():
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+@contextmanager
+def repeatable(device: torch.device, threads: int) -> Iterator[None]:
+    """Fix the thread count and the GPU's algorithms, and leave the caller's random state as it was."""
+    on_gpu = device.type == "cuda"
+    threads_before, was_deterministic = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
+    torch.set_num_threads(threads)
+    if on_gpu:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True)
+    try:
+        with torch.random.fork_rng(devices=[device] if on_gpu else []), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads_before)
+        if on_gpu:
+            torch.use_deterministic_algorithms(was_deterministic)
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    """Cheaper than `torch.manual_seed`, which also visits every other kind of device."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+
+
+@dataclass
+class StopRequest:
+    signal_number: int | None = None
+
+
+@contextmanager
+def stopping_between_steps() -> Iterator[StopRequest]:
+    """Note the first Ctrl-C or SIGTERM, so that the loop can save. A second one stops at once."""
+    request = StopRequest()
+
+    def note(signal_number: int, frame: FrameType | None) -> None:
+        if request.signal_number is not None:
+            raise Stopped(signal_number, "The run will resume from its last save.")
+        request.signal_number = signal_number
+
+    in_main = threading.current_thread() is threading.main_thread()
+    before = {each: signal.signal(each, note) for each in (signal.SIGINT, signal.SIGTERM) if in_main}
+    try:
+        yield request
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)

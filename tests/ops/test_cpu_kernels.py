@@ -1,0 +1,185 @@
+"""Each fused kernel against the reference, in values and gradients."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gnnkit import ops
+from gnnkit.graph import Graph
+from gnnkit.ops.cpu.reductions import FUSED
+from gnnkit.ops.reference import NormState
+from tests.graphs import awkward_batch, on_backend, values_and_gradients
+
+seeds = st.integers(0, 2**31)
+widths = st.sampled_from([1, 3, 14, 16, 17, 33, 48, 70, 145])
+
+
+@pytest.fixture(params=[1, 3], ids=["one thread", "three threads"])
+def threads(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield request.param
+    torch.set_num_threads(before)
+
+
+def assert_backends_agree(g, function, *inputs, tolerance=1e-4):
+    fused, plain = (
+        values_and_gradients(lambda *args, b=backend: function(on_backend(g, b), *args), *inputs)
+        for backend in ("auto", "torch")
+    )
+    torch.testing.assert_close(fused, plain, rtol=tolerance, atol=tolerance)
+
+
+def batch(seed, **options):
+    torch.manual_seed(seed)
+    return awkward_batch(seed, **options)
+
+
+@given(seeds, widths, st.sampled_from(["sum", "mean", "max", "min"]))
+def test_propagate(seed, width, reduce):
+    g = batch(seed)
+    assert_backends_agree(g, lambda g, h: ops.propagate(g, h, reduce=reduce), torch.randn(g.num_nodes, width))
+
+
+@given(seeds, widths, st.sampled_from([1, 2, 8]))
+def test_propagate_with_weights_and_scales(threads, seed, width, heads):
+    g = batch(seed)
+    src_scale, dst_scale = torch.rand(2, g.num_nodes)
+    assert_backends_agree(
+        g,
+        lambda g, h, w: ops.propagate(g, h, weight=w, src_scale=src_scale, dst_scale=dst_scale),
+        torch.randn(g.num_nodes, width * heads),
+        torch.randn(g.num_edges, heads),
+    )
+
+
+def test_propagate_with_learned_scales():
+    g = batch(0)
+    assert_backends_agree(
+        g,
+        lambda g, h, a, b: ops.propagate(g, h, src_scale=a, dst_scale=b),
+        torch.randn(g.num_nodes, 5),
+        *torch.rand(2, g.num_nodes),
+    )
+
+
+def random_values(rows, width, ties):
+    return torch.randint(-1, 2, (rows, width)).float() if ties else torch.randn(rows, width)
+
+
+@given(seeds, widths, st.lists(st.sampled_from(FUSED), min_size=1, unique=True), st.booleans())
+def test_aggregate_with_an_edge_table(threads, seed, width, reductions, ties):
+    g = batch(seed)
+    rows = torch.randint(4, (g.num_edges,))
+    assert_backends_agree(
+        g,
+        lambda g, a, b, e: ops.aggregate(g, a, reductions, at_dst=b, at_edge=e, edge_rows=rows),
+        *(random_values(count, width, ties) for count in (g.num_nodes, g.num_nodes, 4)),
+        tolerance=5e-4,
+    )
+
+
+@given(seeds, widths, st.booleans(), st.booleans())
+def test_aggregate_with_a_row_for_each_edge(seed, width, ties, from_nodes):
+    g = batch(seed)
+    assert_backends_agree(
+        g,
+        lambda g, a, e: ops.aggregate(g, a, FUSED, at_edge=e),
+        random_values(g.num_nodes, width, ties) if from_nodes else None,
+        random_values(g.num_edges, width, ties),
+        tolerance=5e-4,
+    )
+
+
+def test_a_hub_of_thousands():
+    torch.manual_seed(0)
+    g = Graph.from_edges(range(1, 3000), [0] * 2999, 3000)
+    assert_backends_agree(g, lambda g, h: ops.aggregate(g, h, FUSED), torch.randn(3000, 20), tolerance=1e-3)
+
+
+def test_a_graph_without_edges_gives_zeros():
+    g = Graph.from_edges([], [], 3)
+    out, gradient = values_and_gradients(lambda h: ops.aggregate(g, h, FUSED), torch.ones(3, 5))
+    assert not out.any() and not gradient.any()
+
+
+@pytest.mark.parametrize("reduction", FUSED)
+def test_a_nan_message_shows(reduction):
+    g = Graph.from_edges([0, 1, 2], [3, 3, 3], 4)
+    h = torch.tensor([[1.0], [torch.nan], [2.0], [0.0]])
+    assert ops.aggregate(g, h, [reduction])[3].isnan().all()
+
+
+@given(seeds, widths, st.sampled_from(["sum", "mean"]))
+def test_pool(seed, width, reduce):
+    g = batch(seed)
+    assert_backends_agree(g, lambda g, h: ops.pool(g, h, reduce), torch.randn(g.num_nodes, width))
+
+
+@given(seeds, st.integers(1, 5), st.integers(1, 4), st.integers(1, 35), st.integers(1, 35), st.booleans())
+def test_tower_linear(threads, seed, towers, parts, width, out, scaled):
+    g = batch(seed, largest=40)
+    scalers = (lambda d: torch.stack([d * 0 + 1, d.log1p(), 1 / (1 + d)], 1)) if scaled else None
+    assert_backends_agree(
+        g,
+        lambda g, x, w: ops.tower_linear(g, x, w, scalers),
+        torch.randn(g.num_nodes, parts, towers * width),
+        torch.randn(towers, 3 if scaled else 1, parts, width, out),
+    )
+
+
+def assert_norms_agree(rows, width, activation, *, training, scaled, residual, normed=True, mean=0.0):
+    row_scale = torch.rand(rows) + 0.5 if scaled else None
+    inputs = torch.randn(rows, width) + mean, torch.randn(width), torch.randn(width), torch.randn(rows, width)
+    results = []
+    for backend, dtype in (("auto", torch.float32), ("torch", torch.float64)):
+        running = torch.full((width,), 0.5, dtype=dtype), torch.full((width,), 2.0, dtype=dtype)
+
+        def tail(x, weight, bias, skip, backend=backend, running=running):
+            state = NormState(weight, bias, *running, training) if normed else None
+            skip = skip if residual else None
+            return ops.batch_norm(
+                x, state, row_scale=row_scale, activation=activation, residual=skip, backend=backend
+            )
+
+        results.append([*values_and_gradients(tail, *(each.to(dtype) for each in inputs)), *running])
+    torch.testing.assert_close(*results, rtol=2e-3, atol=2e-3, check_dtype=False)
+
+
+activations = st.sampled_from(["relu", "leaky-relu", "elu", "gelu", "none"])
+
+
+@given(seeds, st.sampled_from([1, 5, 32, 33, 200]), widths, activations, st.booleans())
+def test_the_whole_tail(threads, seed, rows, width, activation, training):
+    torch.manual_seed(seed)
+    assert_norms_agree(rows, width, activation, training=training, scaled=True, residual=True)
+
+
+@given(seeds, widths, activations, st.booleans(), st.booleans(), st.booleans())
+def test_parts_of_the_tail(seed, width, activation, scaled, residual, normed):
+    torch.manual_seed(seed)
+    assert_norms_agree(40, width, activation, training=True, scaled=scaled, residual=residual, normed=normed)
+
+
+def test_batch_norm_does_not_cancel_on_a_large_mean():
+    torch.manual_seed(0)
+    assert_norms_agree(500, 3, "none", training=True, scaled=False, residual=False, mean=300.0)
+
+
+def test_kernels_leave_the_thread_count_alone(threads):
+    g = batch(0)
+    scale, weight = torch.ones(g.num_nodes), torch.ones(g.num_edges)
+    ops.propagate(g, torch.ones(g.num_nodes, 2), weight=weight, src_scale=scale, dst_scale=scale)
+    assert torch.get_num_threads() == threads
+
+
+def test_wrong_shapes_stop_before_a_kernel():
+    g = batch(0)
+    h = torch.ones(g.num_nodes, 4)
+    with pytest.raises(ValueError, match="a row for each"):
+        ops.propagate(g, h[1:])
+    with pytest.raises(ValueError, match="one width"):
+        ops.aggregate(g, h, ["max"], at_dst=h[:, :2])
+    with pytest.raises(IndexError, match="from 0 to 1"):
+        ops.aggregate(g, h, ["max"], at_edge=h[:2], edge_rows=torch.full((g.num_edges,), 2))
