@@ -69,6 +69,10 @@ def _summary(path: Path) -> str:
 
 
 def find_model(name: str) -> ModelEntry:
+    if ":" in name:
+        from gnnkit.recipes.plugins import plugin_entry  # it imports this module
+
+        return plugin_entry(name)
     return list_models()[choose(name, list_models(), "model")]
 
 
