@@ -92,6 +92,28 @@ def test_aggregate_with_a_row_for_each_edge(seed, width, ties, from_nodes):
     )
 
 
+@given(seeds, st.sampled_from([1, 3, 19]), st.sampled_from([1, 8, 17]), st.sampled_from([1, 30]))
+def test_attend(threads, seed, width, heads, spread):
+    g = batch(seed)
+    scores = torch.randn(2, g.num_nodes, heads) * spread
+    assert_backends_agree(g, ops.attend, torch.randn(g.num_nodes, width * heads), *scores)
+
+
+@given(seeds, widths, st.sampled_from([1, 3]))
+def test_gated_mean(threads, seed, width, spread):
+    g = batch(seed)
+    inputs = *torch.randn(3, g.num_nodes, width) * spread, torch.randn(g.num_edges, width)
+    assert_backends_agree(g, lambda g, *terms: torch.cat(ops.gated_mean(g, *terms)), *inputs)
+
+
+def test_gates_are_precise_from_shut_to_open():
+    scores = torch.linspace(-120, 120, 4801)[None]
+    g, ones = Graph.from_edges([0], [0], 1), torch.ones_like(scores)
+    exact = scores.double().sigmoid()
+    fused, _ = ops.gated_mean(g, ones, 0 * ones, 0 * ones, scores)
+    torch.testing.assert_close(fused.double(), exact / (exact + 1e-6), rtol=1e-6, atol=1e-30)
+
+
 def test_a_hub_of_thousands():
     torch.manual_seed(0)
     g = Graph.from_edges(range(1, 3000), [0] * 2999, 3000)

@@ -8,13 +8,25 @@ gradient of a maximum or minimum is shared equally among the messages that tie f
 """
 
 from gnnkit.ops.dense import batch_norm, linear, tower_linear
-from gnnkit.ops.messages import REDUCTIONS, aggregate, edge_softmax, gather_dst, gather_src, pool, propagate
+from gnnkit.ops.messages import (
+    REDUCTIONS,
+    aggregate,
+    attend,
+    edge_softmax,
+    gated_mean,
+    gather_dst,
+    gather_src,
+    pool,
+    propagate,
+)
 
 __all__ = [
     "REDUCTIONS",
     "aggregate",
+    "attend",
     "batch_norm",
     "edge_softmax",
+    "gated_mean",
     "gather_dst",
     "gather_src",
     "linear",

@@ -76,6 +76,29 @@ def aggregate(
     return run(g, tuple(reductions), at_src, at_dst, at_edge, edge_rows)
 
 
+def attend(g: Graph, h: Tensor, at_src: Tensor, at_dst: Tensor, slope: float = 0.2) -> Tensor:
+    """out_i = sum_j alpha_ij h_j, alpha being the softmax over N(i) of LeakyReLU(at_src_j + at_dst_i).
+
+    The scores are [nodes, heads], and each head weighs its own slice of the [nodes, d] matrix `h`.
+    """
+    expect_rows("h", h, g.num_nodes, "nodes")
+    expect_rows("at_src", at_src, g.num_nodes, "nodes")
+    if h.dim() != 2 or at_src.dim() != 2 or at_src.shape != at_dst.shape or h.shape[1] % at_src.shape[1]:
+        raise ValueError(f"scores of {at_src.shape} and {at_dst.shape} do not suit an h of {h.shape}")
+    return implementation("attend", g.backend, h)(g, h, at_src, at_dst, slope)
+
+
+def gated_mean(g: Graph, h: Tensor, at_src: Tensor, at_dst: Tensor, at_edge: Tensor) -> tuple[Tensor, Tensor]:
+    """sum_j sigmoid(s_ij) h_j / (sum_j sigmoid(s_ij) + 1e-6), and s_ij = at_src_j + at_dst_i + at_edge_ij.
+
+    `at_edge` is [edges, d] and the others are [nodes, d].
+    """
+    expect_rows("h", h, g.num_nodes, "nodes")
+    if not h.shape == at_src.shape == at_dst.shape or at_edge.shape != (g.num_edges, *h.shape[1:]):
+        raise ValueError(f"expected three [nodes, d] and one [edges, d], not {h.shape} and {at_edge.shape}")
+    return implementation("gated_mean", g.backend, h)(g, h, at_src, at_dst, at_edge)
+
+
 def gather_src(g: Graph, h: Tensor) -> Tensor:
     """h_j for each edge j -> i."""
     expect_rows("h", h, g.num_nodes, "nodes")

@@ -14,6 +14,7 @@ from gnnkit.core.spec import Activation
 from gnnkit.graph import Graph
 
 EPSILON = 1e-5
+GATE_EPSILON = 1e-6
 MOMENTUM = 0.1
 
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
@@ -61,6 +62,19 @@ def propagate(
     return total if dst_scale is None else total * dst_scale[:, None]
 
 
+class EdgeReductions(NamedTuple):
+    """The sum and the maximum over the edges into each node, from which `aggregate` builds the rest."""
+
+    sum: Callable[[Graph, Tensor], Tensor] = lambda g, values: segment_sum(values, g.dst, g.num_nodes)
+    max: Callable[[Graph, Tensor], Tensor] = lambda g, values: segment_max(values, g.dst, g.num_nodes)
+
+    def mean(self, g: Graph, values: Tensor) -> Tensor:
+        return self.sum(g, values) / g.in_degree.clamp(min=1)[:, None]
+
+
+_BY_SCATTER = EdgeReductions()
+
+
 def aggregate(
     g: Graph,
     reductions: tuple[str, ...],
@@ -68,6 +82,7 @@ def aggregate(
     at_dst: Tensor | None,
     at_edge: Tensor | None,
     edge_rows: Tensor | None,
+    over: EdgeReductions = _BY_SCATTER,
 ) -> Tensor:
     if at_edge is not None and edge_rows is not None:
         at_edge = at_edge.index_select(0, edge_rows)
@@ -78,7 +93,7 @@ def aggregate(
     degree = g.in_degree[:, None]
     results = []
     for name in reductions:
-        result = _reduce(g, messages, name)
+        result = _reduce(g, messages, name, over)
         # All of a node's messages share at_dst, so it shifts their level and leaves their spread alone.
         if at_dst is not None and name in ("mean", "max", "min", "sum"):
             result = result + (at_dst * degree if name == "sum" else at_dst)
@@ -86,37 +101,45 @@ def aggregate(
     return torch.stack(results, dim=1)
 
 
-def _neighbour_mean(g: Graph, values: Tensor) -> Tensor:
-    return segment_sum(values, g.dst, g.num_nodes) / g.in_degree.clamp(min=1)[:, None]
-
-
-def _reduce(g: Graph, messages: Tensor, name: str) -> Tensor:
+def _reduce(g: Graph, messages: Tensor, name: str, over: EdgeReductions) -> Tensor:
     if name == "sum":
-        return segment_sum(messages, g.dst, g.num_nodes)
+        return over.sum(g, messages)
     if name == "max":
-        return segment_max(messages, g.dst, g.num_nodes)
+        return over.max(g, messages)
     if name == "min":
-        return -segment_max(-messages, g.dst, g.num_nodes)
-    mean = _neighbour_mean(g, messages)
+        return -over.max(g, -messages)
+    mean = over.mean(g, messages)
     if name == "mean":
         return mean
     deviations = messages - gather_dst(g, mean)
     if name == "std":
-        return (_neighbour_mean(g, deviations.square()) + EPSILON).sqrt()
+        return (over.mean(g, deviations.square()) + EPSILON).sqrt()
     order = int(name.removeprefix("moment"))
-    moment = _neighbour_mean(g, deviations**order)
+    moment = over.mean(g, deviations**order)
     with torch.no_grad():
         # The formula jumps at 0, which is where an odd moment of two messages lies. Without a floor,
         # rounding would choose the sign, and the result would depend on the order of the nodes.
-        size = gather_dst(g, _neighbour_mean(g, messages.abs())) + deviations.abs()
+        size = gather_dst(g, over.mean(g, messages.abs())) + deviations.abs()
         rounding = 2 * order * torch.finfo(messages.dtype).eps * size * deviations.abs() ** (order - 1)
-        sign = torch.where(moment.abs() > _neighbour_mean(g, rounding), moment.sign(), 0)
+        sign = torch.where(moment.abs() > over.mean(g, rounding), moment.sign(), 0)
     return sign * (moment.abs() + EPSILON) ** (1 / order)
 
 
 def edge_softmax(g: Graph, scores: Tensor) -> Tensor:
     weights = (scores - gather_dst(g, segment_max(scores.detach(), g.dst, g.num_nodes))).exp()
     return weights / gather_dst(g, segment_sum(weights, g.dst, g.num_nodes))
+
+
+def attend(g: Graph, h: Tensor, at_src: Tensor, at_dst: Tensor, slope: float) -> Tensor:
+    scores = functional.leaky_relu(gather_src(g, at_src) + gather_dst(g, at_dst), slope)
+    return propagate(g, h, edge_softmax(g, scores), None, None)
+
+
+def gated_mean(g: Graph, h: Tensor, at_src: Tensor, at_dst: Tensor, at_edge: Tensor) -> tuple[Tensor, Tensor]:
+    scores = gather_src(g, at_src) + gather_dst(g, at_dst) + at_edge
+    gates = scores.sigmoid()
+    gated = segment_sum(gates * gather_src(g, h), g.dst, g.num_nodes)
+    return gated / (segment_sum(gates, g.dst, g.num_nodes) + GATE_EPSILON), scores
 
 
 def pool(g: Graph, h: Tensor, reduce: str) -> Tensor:

@@ -5,6 +5,7 @@ checks and on the remainder. With explicit vectors a kernel sums in registers an
 Vectors mix with numbers under + - * / and the comparisons.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -70,6 +71,33 @@ sqrt = _lanewise(lambda builder, x: _call(builder, f"llvm.sqrt.v{LANES}f32", _FL
 where = _lanewise(lambda builder, condition, a, b: builder.select(condition, a, b))
 # a * b + c. Plain operators are never fused, so a value that is worked out twice compares equal.
 fma = _lanewise(lambda builder, a, b, c: _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, a, b, c))
+
+
+def _emit_exp(builder: Any, x: Any) -> Any:
+    """2^n e^r with |r| <= ln(2) / 2, to about one unit in the last place. x is clamped to +-87."""
+
+    def multiply_add(a: Any, b: Any, c: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, a, b, c)
+
+    def constant(value: float) -> Any:
+        return _FLOATS([value] * LANES)
+
+    x = builder.select(builder.fcmp_ordered("<", x, constant(-87)), constant(-87), x)
+    x = builder.select(builder.fcmp_ordered(">", x, constant(87)), constant(87), x)
+    # Adding 1.5 * 2^23 rounds to a whole number, which is then the low bits of the sum.
+    rounded = multiply_add(x, constant(1 / math.log(2)), constant(1.5 * 2**23))
+    n = builder.fsub(rounded, constant(1.5 * 2**23))
+    leading = 355 / 512  # so short that its product with n is exact
+    r = multiply_add(n, constant(leading - math.log(2)), multiply_add(n, constant(-leading), x))
+    series = constant(1 / math.factorial(7))
+    for order in reversed(range(7)):
+        series = multiply_add(series, r, constant(1 / math.factorial(order)))
+    whole = ir.VectorType(_INT, LANES)
+    exponent = builder.add(builder.bitcast(rounded, whole), whole([127] * LANES))
+    return builder.fmul(series, builder.bitcast(builder.shl(exponent, whole([23] * LANES)), _FLOATS))
+
+
+exp = _lanewise(_emit_exp)
 
 
 def _define(operators: list[Any], emit: Callable[..., Any], result: _VectorType = _floats) -> None:

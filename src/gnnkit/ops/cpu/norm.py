@@ -13,8 +13,9 @@ from torch.autograd.function import once_differentiable
 
 from gnnkit.core.spec import Activation
 from gnnkit.ops import reference
-from gnnkit.ops.cpu.lanes import LANES, at, fma, load, splat, store, where
+from gnnkit.ops.cpu.lanes import LANES, at, fma, splat, where
 from gnnkit.ops.cpu.launch import Array, Kernel, even_bounds, helper, packed
+from gnnkit.ops.cpu.rows import plus_row, row, set_row
 from gnnkit.ops.reference import EPSILON, MOMENTUM, NormState
 
 _BLOCK = 32
@@ -26,23 +27,7 @@ _MEAN, _GAIN, _BIAS, _PULL, _DRIFT = range(5)
 
 @helper
 def _scaled(x: Array, row_scale: Any, i: int, c: int) -> Any:
-    values = load(x, i * x.shape[1] + c, x.shape[1] - c)
-    return values if row_scale is None else values * at(row_scale, i)
-
-
-@helper
-def _row(matrix: Array, i: int, c: int) -> Any:
-    return load(matrix, i * matrix.shape[1] + c, matrix.shape[1] - c)
-
-
-@helper
-def _set_row(matrix: Array, i: int, c: int, values: Any) -> None:
-    store(matrix, i * matrix.shape[1] + c, matrix.shape[1] - c, values)
-
-
-@helper
-def _plus(values: Any, matrix: Any, i: int, c: int) -> Any:
-    return values if matrix is None else values + _row(matrix, i, c)
+    return _times(row(x, i, c), row_scale, i)
 
 
 @helper
@@ -63,8 +48,8 @@ def _block_moments(bounds: Array, x: Array, row_scale: Any, means: Array, square
                 for i in range(start, stop):
                     deviation = _scaled(x, row_scale, i, c) - mean
                     spread = fma(deviation, deviation, spread)
-                _set_row(means, block, c, mean)
-                _set_row(squares, block, c, spread)
+                set_row(means, block, c, mean)
+                set_row(squares, block, c, spread)
 
 
 @helper
@@ -86,9 +71,9 @@ def _apply(
     for part in prange(len(bounds) - 1):
         for i in range(bounds[part], bounds[part + 1]):
             for c in range(0, x.shape[1], LANES):
-                centred = _scaled(x, row_scale, i, c) - _row(columns, _MEAN, c)
-                z = fma(centred, _row(columns, _GAIN, c), _row(columns, _BIAS, c))
-                _set_row(out, i, c, _plus(where(z > 0, z, z * slope), residual, i, c))
+                centred = _scaled(x, row_scale, i, c) - row(columns, _MEAN, c)
+                z = fma(centred, row(columns, _GAIN, c), row(columns, _BIAS, c))
+                set_row(out, i, c, plus_row(where(z > 0, z, z * slope), residual, i, c))
 
 
 @helper
@@ -96,8 +81,8 @@ def _before_activation(
     x: Array, row_scale: Any, columns: Array, slope: float, grad: Array, i: int, c: int
 ) -> Any:
     """The centred input, and the gradient at the output of the norm."""
-    centred = _scaled(x, row_scale, i, c) - _row(columns, _MEAN, c)
-    z, by_out = fma(centred, _row(columns, _GAIN, c), _row(columns, _BIAS, c)), _row(grad, i, c)
+    centred = _scaled(x, row_scale, i, c) - row(columns, _MEAN, c)
+    z, by_out = fma(centred, row(columns, _GAIN, c), row(columns, _BIAS, c)), row(grad, i, c)
     return centred, where(z > 0, by_out, by_out * slope)
 
 
@@ -119,8 +104,8 @@ def _block_grads(
                 for i in range(block * _BLOCK, min((block + 1) * _BLOCK, len(x))):
                     centred, by_z = _before_activation(x, row_scale, columns, slope, grad, i, c)
                     summed, dot = summed + by_z, fma(by_z, centred, dot)
-                _set_row(sums, block, c, summed)
-                _set_row(dots, block, c, dot)
+                set_row(sums, block, c, summed)
+                set_row(dots, block, c, dot)
 
 
 @Kernel
@@ -131,8 +116,8 @@ def _input_grads(
         for i in range(bounds[part], bounds[part + 1]):
             for c in range(0, x.shape[1], LANES):
                 centred, by_z = _before_activation(x, row_scale, columns, slope, grad, i, c)
-                by_x = by_z - fma(centred, _row(columns, _PULL, c), _row(columns, _DRIFT, c))
-                _set_row(out, i, c, _times(by_x * _row(columns, _GAIN, c), row_scale, i))
+                by_x = by_z - fma(centred, row(columns, _PULL, c), row(columns, _DRIFT, c))
+                set_row(out, i, c, _times(by_x * row(columns, _GAIN, c), row_scale, i))
 
 
 def _block_pair(x: Tensor) -> tuple[Array, Array]:
