@@ -1,0 +1,58 @@
+"""`gnnkit.report`: compares finished runs. It reads JSON files, and imports neither torch nor users' code."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import cast
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.folders import PathLike, runs_folder
+from gnnkit.core.names import choose
+from gnnkit.core.runs import Which
+from gnnkit.experiment.report.document import Report
+from gnnkit.experiment.report.formats import choose_format, save
+from gnnkit.experiment.report.pivots import find_setting
+from gnnkit.experiment.report.rows import distinct, make_rows
+from gnnkit.experiment.report.runs import load_runs
+from gnnkit.experiment.report.tables import make_tables
+from gnnkit.experiment.report.warnings import about_datasets, about_runs, about_table
+
+
+def report(
+    runs: PathLike | Iterable[PathLike] | None = None,
+    *,
+    score: str = "best",
+    ddof: int = 1,
+    baseline: str | None = None,
+    by: str | Iterable[str] = (),
+    out: PathLike | None = None,
+    format: str | None = None,
+    tensorboard: PathLike | None = None,
+    runs_dir: PathLike | None = None,
+) -> Report:
+    """Compare the runs at or below the paths, by default those of the runs folder.
+
+    With `out` the report is also saved, in `format` or else as the file's ending suggests.
+    `tensorboard` names a folder for the runs' histories as TensorBoard logs.
+    """
+    which = cast(Which, choose(score, ("best", "last"), "score"))
+    if ddof not in (0, 1):
+        raise InputError(f"--ddof takes 1 (the sample deviation) or 0 (the population's), not {ddof}")
+    format = choose_format(format, out)
+    if runs is None:
+        runs = runs_folder(runs_dir)
+    found = load_runs([runs] if isinstance(runs, (str, os.PathLike)) else runs)
+    rows = make_rows(found, which, ddof)
+    tables = make_tables(rows, baseline)
+    warnings = [*about_runs(found), *about_datasets(rows)]
+    for table in tables:
+        warnings += about_table(table, baseline)
+    settings = [find_setting(name, rows) for name in ([by] if isinstance(by, str) else by) if rows]
+    made = Report(tables, warnings, which, ddof, distinct(settings), found)
+    if out is not None:
+        save(made, format, Path(out))
+    if tensorboard is not None:
+        from gnnkit.experiment.report.tensorboard import write_logs
+
+        write_logs(found, Path(tensorboard))
+    return made

@@ -1,0 +1,48 @@
+"""One line for each row, with every number unrounded."""
+
+import csv
+import io
+
+from gnnkit.experiment.report.document import Report
+from gnnkit.experiment.report.labels import assignments, spell
+from gnnkit.experiment.report.layout import printable
+from gnnkit.experiment.report.rows import Row
+
+_COLUMNS = [
+    *("dataset", "model", "label", "params", "metric", "n", "mean", "std", "interval_low", "interval_high"),
+    *("p", "p_holm", "reference", "bold", "val", "epochs", "seconds_per_epoch"),
+    *("published_mean", "published_std", "published_rule", "published_source"),
+    *("score", "ddof", "protocol", "optimistic", "content_id", "seeds", "changes", "notes"),
+]
+
+
+def render(report: Report) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_inert, [*_COLUMNS, *report.by]))
+    for row in report.rows:
+        values = _values(row) | {"score": report.score, "ddof": report.ddof}
+        settings = map(row.variant.settings.get, report.by)
+        writer.writerow(map(_inert, [*map(values.get, _COLUMNS), *settings]))
+    return text.getvalue()
+
+
+def _values(row: Row) -> dict[str, object]:
+    values = vars(row) | {"changes": "; ".join(assignments(row.changes)), "notes": "; ".join(row.notes)}
+    values["seeds"] = " ".join(map(str, row.seeds))
+    if row.interval:
+        values["interval_low"], values["interval_high"] = row.interval
+    if row.published:
+        values |= {
+            f"published_{name}": getattr(row.published, name) for name in row.published.__struct_fields__
+        }
+    return values
+
+
+def _inert(value: object) -> str:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    if value is None:
+        return ""
+    text = printable(spell(value))
+    is_formula = not isinstance(value, (int, float)) and text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula else text
