@@ -23,6 +23,10 @@ class Graph:
 
     The masks are None unless the batch is padded. Padding then forms graphs of its own at the end,
     so only what mixes rows of different graphs, such as batch norm, has to look at them.
+
+    A sampled batch has `layers`: the same nodes again for each layer, with the edges drawn for it, and
+    a `node_mask` of the rows that those edges serve. Their `estimate` maps h to the sampler's estimate
+    of P h, where P is the normalised adjacency of the whole graph.
     """
 
     src: Tensor
@@ -35,6 +39,8 @@ class Graph:
     edge_mask: Tensor | None = None
     graph_mask: Tensor | None = None
     backend: Backend = "auto"
+    layers: tuple["Graph", ...] = ()
+    estimate: Callable[[Tensor], Tensor] | None = None
 
     @classmethod
     def from_edges(
@@ -114,6 +120,9 @@ class Graph:
     @cached_property
     def graph_of_edge(self) -> Tensor:
         return torch.repeat_interleave(self.edge_counts, output_size=self.num_edges)
+
+    def for_layer(self, index: int) -> "Graph":
+        return self.layers[index] if self.layers else self
 
     def derived(self, compute: Callable[..., T], *arguments: Any) -> T:
         """`compute(self, *arguments)`, worked out once however many layers ask for it."""

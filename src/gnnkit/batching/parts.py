@@ -1,20 +1,28 @@
 """A dataset as a run sees it: the chosen inputs, one part of one fold at a time."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property, partial
 
 import msgspec
 import numpy as np
 import torch
 
 from gnnkit.batching.batch import BatchSource
+from gnnkit.batching.memory import memory_limit
 from gnnkit.batching.statistics import Statistics, fit_statistics
-from gnnkit.batching.whole import Resident, WholeGraphs
+from gnnkit.batching.streamed import Streamed
+from gnnkit.batching.whole import Resident, Store, WholeGraphs
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import choose
-from gnnkit.core.spec import DataSettings, RunSpec
+from gnnkit.core.spec import BEST_AVERAGED_EPOCH, DataSettings, RunSpec
+from gnnkit.data.columns import take
 from gnnkit.data.dataset import Dataset
-from gnnkit.data.records import GraphColumns, Part, Split
+from gnnkit.data.records import Array, GraphColumns, Part, Split
 from gnnkit.data.schema import MISSING_CLASS, Schema
+from gnnkit.transforms.features import stored_features, with_feature_fields
+
+_GRAPHS_AT_ONCE = 128
 
 
 def visible_schema(schema: Schema, settings: DataSettings) -> Schema:
@@ -45,29 +53,72 @@ def only_targets_of(graphs: GraphColumns, schema: Schema, split: Split, part: Pa
     return replace(graphs, node=fields) if split.level == "node" else replace(graphs, edge=fields)
 
 
+def split_of(dataset: Dataset, spec: RunSpec) -> Split:
+    split = dataset.split(spec.fold)
+    if spec.protocol == BEST_AVERAGED_EPOCH:
+        return Split(np.union1d(split.train, split.val), split.test, split.test, split.level)
+    return split
+
+
 class Parts:
     def __init__(self, dataset: Dataset, spec: RunSpec, device: torch.device) -> None:
         self.dataset, self.spec, self.device = dataset, spec, device
-        self.schema = visible_schema(dataset.schema, spec.settings.data)
-        self.split = dataset.split(spec.fold)
+        data = spec.settings.data
+        self.schema = with_feature_fields(visible_schema(dataset.schema, data), data.features)
+        self.split = split_of(dataset, spec)
+        self.streams = self.split.level == "graph" and self._bytes_held() > memory_limit(data.max_memory)
 
-    def read(self, part: Part) -> GraphColumns:
+    def members(self, part: Part) -> Array:
         if not len(self.split[part]):
             raise InputError(f"{self.dataset.name} has nothing in its {part} split", path=self.dataset.path)
+        return self.split[part]
+
+    def read(self, part: Part) -> GraphColumns:
+        members = self.members(part)
         if self.split.level == "graph":
-            graphs = self.dataset.read(self.split[part])
-        else:
-            graphs = only_targets_of(self.dataset.read(), self.schema, self.split, part)
-        return row_normalised(graphs) if self.spec.settings.data.row_normalise else graphs
+            return self._graphs(members)
+        return only_targets_of(self._all_graphs, self.schema, self.split, part)
 
     def for_training(self) -> tuple[BatchSource, Statistics]:
-        graphs = self.read("train")
-        return self._batches(graphs, self.spec.seed), fit_statistics(self.schema, graphs)
+        settings = self.spec.settings.train
+        store: Store
+        if self.streams:
+            store = streamed = self._streamed("train")
+            statistics = self._fit(streamed.read, len(store))
+        else:
+            graphs = self.read("train")
+            statistics = self._fit(partial(take, graphs), len(graphs))
+            store = Resident(graphs, self.schema, self.device, settings.backend)
+        size, draws = settings.batch_size, settings.batches_per_epoch
+        return WholeGraphs(store, size, self.spec.seed, by_size=settings.by_size, draws=draws), statistics
 
     def for_scoring(self, part: Part) -> BatchSource:
-        return self._batches(self.read(part), None)
-
-    def _batches(self, graphs: GraphColumns, seed: int | None) -> BatchSource:
         settings = self.spec.settings.train
-        resident = Resident(graphs, self.schema, self.device, settings.backend)
-        return WholeGraphs(resident, settings.batch_size, seed, by_size=settings.by_size and seed is not None)
+        if self.streams:
+            return WholeGraphs(self._streamed(part), settings.batch_size)
+        store = Resident(self.read(part), self.schema, self.device, settings.backend)
+        return WholeGraphs(store, settings.batch_size)
+
+    def _fit(self, read: Callable[[Array], GraphColumns], count: int) -> Statistics:
+        """From the same pieces whether held or streamed, so that the sums round alike."""
+        pieces = np.split(np.arange(count), range(_GRAPHS_AT_ONCE, count, _GRAPHS_AT_ONCE))
+        return fit_statistics(self.schema, map(read, pieces))
+
+    def _streamed(self, part: Part) -> Streamed:
+        backend = self.spec.settings.train.backend
+        return Streamed(self.dataset, self.members(part), self._graphs, self.schema, self.device, backend)
+
+    @cached_property
+    def _all_graphs(self) -> GraphColumns:
+        return self._graphs(None)
+
+    def _graphs(self, indices: Array | None) -> GraphColumns:
+        data = self.spec.settings.data
+        graphs = stored_features(self.dataset, data.features, self.dataset.read(indices), indices)
+        return row_normalised(graphs) if data.row_normalise else graphs
+
+    def _bytes_held(self) -> int:
+        manifest = self.dataset.manifest
+        rows = {"node": manifest.nodes, "edge": manifest.edges, "graph": manifest.graphs}
+        derived = set(self.schema.fields) - set(self.dataset.schema.fields)
+        return self.dataset.nbytes + sum(4 * field.width * rows[field.level] for field in derived)

@@ -1,6 +1,7 @@
 """Batches of whole graphs, gathered from arrays that stay on the device."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -14,6 +15,14 @@ from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import LEVELS, Field, Level, Schema
 from gnnkit.graph import Graph, offsets
 from gnnkit.ops.ranges import Ranges
+
+
+class Store(Protocol):
+    offsets: dict[Level, Array]
+
+    def __len__(self) -> int: ...
+
+    def gather(self, members: Array) -> Batch: ...
 
 
 class Resident:
@@ -66,12 +75,22 @@ def _for_torch(values: Array, field: Field) -> Array:
 
 
 class WholeGraphs:
-    """Every graph once an epoch: shuffled when there is a seed, else in order. The last batch may be short."""
+    """Every graph once an epoch: shuffled when there is a seed, else in order. The last batch may be short.
+
+    With `draws`, an epoch is that many batches instead, each drawn afresh from all the graphs.
+    """
 
     def __init__(
-        self, graphs: Resident, batch_size: int, seed: int | None = None, *, by_size: bool = False
+        self,
+        graphs: Store,
+        batch_size: int,
+        seed: int | None = None,
+        *,
+        by_size: bool = False,
+        draws: int | None = None,
     ) -> None:
-        self.graphs, self.batch_size, self.seed, self.by_size = graphs, batch_size, seed, by_size
+        self.graphs, self.batch_size, self.seed = graphs, batch_size, seed
+        self.by_size, self.draws = by_size, draws
         self._length = len(self.members(0))
         # One large graph is the same batch every time, and keeps what layers derive from it.
         self._only = graphs.gather(np.zeros(1, np.int64)) if len(graphs) == 1 else None
@@ -81,6 +100,9 @@ class WholeGraphs:
 
     def members(self, number: int) -> list[Array]:
         count = len(self.graphs)
+        if self.draws and self.seed is not None:
+            random, size = stream(self.seed, "draw", number), min(self.batch_size, count)
+            return [random.choice(count, size, replace=False) for _ in range(self.draws)]
         order = (
             np.arange(count) if self.seed is None else stream(self.seed, "shuffle", number).permutation(count)
         )
@@ -91,4 +113,4 @@ class WholeGraphs:
         ]
 
     def epoch(self, number: int = 0) -> Iterator[Batch]:
-        return iter([self._only]) if self._only else map(self.graphs.gather, self.members(number))
+        return iter([self._only] * len(self)) if self._only else map(self.graphs.gather, self.members(number))

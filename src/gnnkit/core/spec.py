@@ -23,6 +23,9 @@ Metric = Literal["accuracy", "balanced-accuracy", "f1", "roc-auc", "mae", "rmse"
 
 LOWER_IS_BETTER = frozenset({"mae", "rmse", "log10-mse"})
 
+# The protocol that trains on all but the held-out fold, and validates on that fold.
+BEST_AVERAGED_EPOCH = "best-averaged-epoch"
+
 
 class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     pass
@@ -71,12 +74,16 @@ class TrainSettings(Frozen):
     select: Literal["metric", "loss", "last"] = "metric"
     early_stop: Count | None = None
     backend: Backend = "auto"
+    batches_per_epoch: Count | None = None  # each drawn afresh; None: one pass over the graphs
+    sampler: str | None = None  # for one large graph; None: the whole graph at every step
+    sampler_args: dict[str, Any] = {}
 
 
 class DataSettings(Frozen):
     inputs: tuple[str, ...] | None = None  # the stored node fields that the model sees; None: all
     features: tuple[str, ...] = ()  # derived ones, such as "laplacian:8"
     row_normalise: bool = False
+    max_memory: Count | str | None = None  # bytes, or "2GB". It changes no batch, so it is in no id
 
 
 class Settings(Frozen):
@@ -84,6 +91,11 @@ class Settings(Frozen):
     optim: OptimSettings
     train: TrainSettings
     data: DataSettings
+
+    @property
+    def identity(self) -> "Settings":
+        """Without what cannot change a result."""
+        return msgspec.structs.replace(self, data=msgspec.structs.replace(self.data, max_memory=None))
 
     def flat(self) -> dict[str, Any]:
         """Every setting under its dotted name, defaults included, as JSON would hold it."""
@@ -119,8 +131,17 @@ class Published(Frozen):
     rule: Literal["last", "best"] = "last"
 
 
+class Search(Frozen):
+    """A run's place in the nested protocol: a candidate on trial, or a final run of its fold's winner."""
+
+    id: str  # of all the candidates' settings, in order
+    seed: int  # of the trials; each final run has a seed of its own
+    changes: dict[str, Any]  # from the default recipe, with a list where candidates differ
+    final: bool = False
+
+
 class RunSpec(Frozen):
-    """The unit of hashing, resuming and scheduling. `changes` and `published` only describe it."""
+    """The unit of hashing, resuming and scheduling. `changes`, `published` and `folds` only describe it."""
 
     dataset: DatasetRef
     model: ModelRef
@@ -131,19 +152,29 @@ class RunSpec(Frozen):
     recipe: str = "default"
     changes: dict[str, Any] = {}
     published: Published | None = None
+    folds: int = 1  # how many the protocol runs
+    search: Search | None = None
+
+    @property
+    def is_selection(self) -> bool:
+        """It only competes on validation, and its test score is never reported."""
+        return self.search is not None and not self.search.final
 
     @property
     def config_id(self) -> str:
-        """Shared by the runs that may be averaged in one cell of a table."""
-        return id_of(
-            {
-                "content": self.dataset.content_id,
-                "model": self.model,
-                "settings": self.settings,
-                "protocol": self.protocol,
-            }
-        )
+        """Shared by the runs that differ only in seed and fold."""
+        search = {"search": [self.search.id, self.search.final]} if self.search else {}
+        return self._id_with(settings=self.settings.identity, **search)
+
+    @property
+    def row_id(self) -> str:
+        """Shared by the runs behind one cell of a table, whichever candidates its folds chose."""
+        return self._id_with(search=self.search.id) if self.search else self.config_id
 
     @property
     def run_id(self) -> str:
         return id_of({"config": self.config_id, "seed": self.seed, "fold": self.fold})
+
+    def _id_with(self, **others: object) -> str:
+        shared = {"content": self.dataset.content_id, "model": self.model, "protocol": self.protocol}
+        return id_of(shared | others)

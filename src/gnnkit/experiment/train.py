@@ -8,9 +8,11 @@ from gnnkit.core.errors import InputError, RunFailed
 from gnnkit.core.folders import PathLike, runs_folder
 from gnnkit.core.ids import short
 from gnnkit.core.progress import log
+from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.datasets.generate import ensure_dataset
 from gnnkit.experiment.plan import DEFAULT_SEED, plan_runs
+from gnnkit.experiment.protocols import is_settled, known_specs, undecided_folds
 from gnnkit.experiment.runner import Placement, Run, run_spec
 from gnnkit.recipes.catalog import find_model
 
@@ -46,6 +48,7 @@ def train(
     backend: str | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
     gpu: int | None = None,
     cpu: bool = False,
     threads: int | None = None,
@@ -53,7 +56,10 @@ def train(
     runs_dir: PathLike | None = None,
     catalog: PathLike | None = None,
 ) -> list[Run]:
-    """Train a run for each seed and fold. A finished run is skipped, and a stopped one resumes."""
+    """Train a run for each seed and fold. A finished run is skipped, and a stopped one resumes.
+
+    Under the nested protocol, `grid` holds the candidates, and only the final runs are returned.
+    """
     from gnnkit.training.runtime import choose_device
 
     if seed is not None and seeds is not None:
@@ -75,14 +81,32 @@ def train(
         backend=backend,
         config=config,
         settings=settings,
+        grid=grid,
     )
     log.info("Device: %s", device)
+    return _follow_protocol(specs, dataset, runs_folder(runs_dir), Placement(gpu, cpu, threads), plugin)
+
+
+def _follow_protocol(
+    planned: list[RunSpec], dataset: Dataset, runs_dir: Path, placement: Placement, plugin: str | None
+) -> list[Run]:
     runs, failures = [], []
-    for spec in specs:
-        try:
-            runs.append(run_spec(spec, dataset, runs_folder(runs_dir), Placement(gpu, cpu, threads), plugin))
-        except RunFailed as error:
-            failures.append(str(error))
+    for spec in planned:
+        if spec.is_selection and not is_settled(spec, runs_dir):
+            try:
+                run_spec(spec, dataset, runs_dir, placement, plugin)
+            except RunFailed as error:
+                if is_settled(spec, runs_dir):
+                    log.warning("%s; this candidate loses", error)
+                else:
+                    failures.append(str(error))
+    failures += undecided_folds(planned, runs_dir)
+    for spec in known_specs(planned, runs_dir):
+        if not spec.is_selection:
+            try:
+                runs.append(run_spec(spec, dataset, runs_dir, placement, plugin))
+            except RunFailed as error:
+                failures.append(str(error))
     if failures:
         raise SomeRunsFailed(failures, runs)
     return runs

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -6,7 +6,7 @@ from gnnkit.cli import options
 from gnnkit.cli.output import format_score, show, show_json, table
 from gnnkit.core.allocator import keep_freed_memory
 from gnnkit.core.errors import InputError
-from gnnkit.core.settings import parse_assignments
+from gnnkit.core.settings import parse_assignments, parse_value
 
 if TYPE_CHECKING:
     from gnnkit.experiment.runner import Run
@@ -28,6 +28,10 @@ def command(
     backend: options.Backend = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
+    grid: Annotated[
+        list[str] | None,
+        typer.Option("--grid", metavar="KEY=A,B", help="Candidates for --protocol nested. May be repeated."),
+    ] = None,
     threads: Annotated[
         int | None, typer.Option("--threads", help="CPU threads. Default: one a core.")
     ] = None,
@@ -53,6 +57,7 @@ def command(
             backend=backend,
             config=config,
             settings=parse_assignments(assignments or []),
+            grid=_parse_grid(grid or []),
             gpu=gpu,
             cpu=cpu,
             threads=threads,
@@ -71,6 +76,18 @@ def _parse_seeds(text: str) -> list[int]:
         return [int(each) for each in text.replace(",", " ").split()]
     except ValueError:
         raise InputError(f"--seeds takes whole numbers such as 41,95, not {text!r}") from None
+
+
+def _parse_grid(axes: list[str]) -> dict[str, list[Any]]:
+    """Each is `KEY=A,B`; or `KEY=[[1, 2], [3]]` where the values are lists themselves."""
+    grid = {}
+    for axis in axes:
+        key, _, text = map(str.strip, axis.partition("="))
+        if not key or not text or key in grid:
+            raise InputError(f"--grid takes KEY=A,B, once for each key, not {axis!r}")
+        values = parse_value(text)
+        grid[key] = values if isinstance(values, list) else [parse_value(each) for each in text.split(",")]
+    return grid
 
 
 def _print(runs: "list[Run]", failures: list[str], as_json: bool) -> None:

@@ -1,0 +1,162 @@
+"""Protocols: which runs come next, and which scores form a row of a table. It needs no torch.
+
+A protocol keeps no state of its own. Everything follows from the planned specs and the run folders,
+which is why each of them resumes.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.runs import RunFolder, RunRecord, RunResult, Which
+from gnnkit.core.spec import BEST_AVERAGED_EPOCH, LOWER_IS_BETTER, RunSpec
+
+T = TypeVar("T")
+
+PROTOCOLS = ("fixed", "k-fold", "nested", BEST_AVERAGED_EPOCH)
+FINAL_RUNS = 3
+
+Finished = tuple[RunFolder, RunResult]
+
+
+def next_specs(planned: Sequence[RunSpec], runs_dir: Path, tried: Collection[str] = ()) -> list[RunSpec]:
+    """What is ready to run now; nothing, once the protocol is done.
+
+    `tried` holds the run ids that the caller has already attempted, so that a failure ends its loop.
+    """
+    return [
+        spec
+        for spec in known_specs(planned, runs_dir)
+        if spec.run_id not in tried and not is_settled(spec, runs_dir)
+    ]
+
+
+def known_specs(planned: Sequence[RunSpec], runs_dir: Path) -> list[RunSpec]:
+    """The planned runs, then the final runs of each nested fold whose winner is known."""
+    finals = []
+    for candidates in _grouped((spec for spec in planned if spec.is_selection), _contest):
+        if winner := _winner(candidates, runs_dir):
+            finals += _final_specs(winner)
+    return [*planned, *finals]
+
+
+def is_settled(spec: RunSpec, runs_dir: Path) -> bool:
+    """It is finished; or it is a candidate that diverged, and so has lost."""
+    folder = RunFolder.of(spec, runs_dir)
+    return folder.finished or (spec.is_selection and "loss turned" in (folder.failure() or ""))
+
+
+def undecided_folds(planned: Sequence[RunSpec], runs_dir: Path) -> list[str]:
+    """A sentence for each nested fold that can have no winner."""
+    return [
+        f"{first.model.name} on {first.dataset.name}, seed {first.seed}, fold {first.fold}: "
+        "every candidate diverged"
+        for first, *others in _grouped((spec for spec in planned if spec.is_selection), _contest)
+        if all(is_settled(s, runs_dir) and not RunFolder.of(s, runs_dir).finished for s in (first, *others))
+    ]
+
+
+def _contest(spec: RunSpec) -> Hashable:
+    return spec.row_id, spec.seed, spec.fold
+
+
+def _winner(candidates: list[RunSpec], runs_dir: Path) -> RunSpec | None:
+    """The best on validation, and of equals the later one (Errica et al. 2020)."""
+    if not all(is_settled(spec, runs_dir) for spec in candidates):
+        return None
+    folders = [(spec, RunFolder.of(spec, runs_dir)) for spec in reversed(candidates)]
+    results = [(spec, folder.result()) for spec, folder in folders if folder.finished]
+    if not results:
+        return None
+    return _best(results[0][1].metric)(results, key=lambda pair: pair[1].val)[0]
+
+
+def _final_specs(winner: RunSpec) -> list[RunSpec]:
+    assert winner.search is not None
+    search = replace(winner.search, final=True)
+    return [replace(winner, seed=10 * winner.seed + k, search=search) for k in range(1, FINAL_RUNS + 1)]
+
+
+@dataclass(frozen=True)
+class Group:
+    """The runs behind one row of a table. With no `scores` yet, it is no row but worth a warning."""
+
+    record: RunRecord  # of any one of its runs: the dataset, model, metric and protocol are shared
+    runs: list[Finished]  # those that `scores` rest on
+    scores: list[float]  # one for each seed, or each seed and fold
+    expected: int  # how many scores there will be when every run is finished
+    optimistic: bool  # the held-out scores themselves chose the epoch
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """In a nested row, a setting that was searched over has the list of its values."""
+        spec = self.record.spec
+        return spec.search.changes if spec.search else spec.changes
+
+    @property
+    def params(self) -> int:
+        """The mean, where folds chose candidates of different sizes."""
+        return round(fmean(result.params for _, result in self.runs)) if self.runs else self.record.params
+
+
+def group_runs(runs: Iterable[tuple[RunFolder, RunRecord]], score: Which = "best") -> list[Group]:
+    """Each run comes with its `RunResult`; or, if unfinished, its `RunRecord`, and is then only expected."""
+    distinct: dict[str, tuple[RunFolder, RunRecord]] = {}
+    for folder, record in runs:
+        if record.run_id not in distinct or isinstance(record, RunResult):
+            distinct[record.run_id] = folder, record
+    return [_group(each, score) for each in _grouped(distinct.values(), lambda run: run[1].spec.row_id)]
+
+
+def _group(runs: list[tuple[RunFolder, RunRecord]], score: Which) -> Group:
+    def test(run: Finished) -> float:
+        return run[1].test if score == "best" else run[1].test_last_epoch
+
+    record = runs[0][1]
+    finished = [(f, r) for f, r in runs if isinstance(r, RunResult) and not r.spec.is_selection]
+    finished.sort(key=lambda run: _place(run[1].spec))
+    optimistic = record.spec.protocol == BEST_AVERAGED_EPOCH and score == "best"
+    if record.spec.search:
+        folds = [f for f in _grouped(finished, lambda run: _place(run[1].spec)) if len(f) == FINAL_RUNS]
+        finished = [run for fold in folds for run in fold]
+        scores = [fmean(map(test, fold)) for fold in folds]
+    elif optimistic:
+        seeds = _grouped(finished, lambda run: run[1].spec.seed)
+        scores = [value for folds in seeds for value in _at_best_averaged_epoch(folds)]
+    else:
+        scores = list(map(test, finished))
+    places = {_place(each.spec) for _, each in runs}
+    expected = max(len({seed for seed, _ in places}) * record.spec.folds, len(places))
+    return Group(finished[0][1] if finished else record, finished, scores, expected, optimistic)
+
+
+def _place(spec: RunSpec) -> tuple[int, int]:
+    return spec.search.seed if spec.search else spec.seed, spec.fold
+
+
+def _at_best_averaged_epoch(folds: list[Finished]) -> tuple[float, ...]:
+    """Each fold's held-out score at the first epoch where their mean is best (Xu et al. 2019)."""
+    curves = []
+    for folder, result in folds:
+        curves.append([epoch.val for epoch in folder.history()])
+        if len(curves[-1]) != result.epochs:
+            cause = f"it holds {len(curves[-1])} epochs, but {BEST_AVERAGED_EPOCH} needs all {result.epochs}"
+            raise InputError(cause, path=folder.history_file)
+    return _best(folds[0][1].metric)(zip(*curves, strict=True), key=fmean)
+
+
+def _best(metric: str) -> Callable[..., Any]:
+    return min if metric in LOWER_IS_BETTER else max
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
