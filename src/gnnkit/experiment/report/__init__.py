@@ -9,13 +9,14 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.folders import PathLike, runs_folder
 from gnnkit.core.names import choose
 from gnnkit.core.runs import Which
+from gnnkit.experiment.protocols import group_runs
 from gnnkit.experiment.report.document import Report
 from gnnkit.experiment.report.formats import choose_format, save
 from gnnkit.experiment.report.pivots import find_setting
-from gnnkit.experiment.report.rows import distinct, make_rows
+from gnnkit.experiment.report.rows import distinct, make_row
 from gnnkit.experiment.report.runs import load_runs
 from gnnkit.experiment.report.tables import make_tables
-from gnnkit.experiment.report.warnings import about_datasets, about_runs, about_table
+from gnnkit.experiment.report.warnings import about_datasets, about_folds, about_runs, about_table
 
 
 def report(
@@ -41,10 +42,11 @@ def report(
     format = choose_format(format, out)
     if runs is None:
         runs = runs_folder(runs_dir)
-    found = load_runs([runs] if isinstance(runs, (str, os.PathLike)) else runs)
-    rows = make_rows(found, which, ddof)
+    found = load_runs([runs] if isinstance(runs, (str, os.PathLike)) else runs, which)
+    groups = group_runs(found.all, which)
+    rows = [make_row(group, which, ddof) for group in groups if group.scores]
     tables = make_tables(rows, baseline)
-    warnings = [*about_runs(found), *about_datasets(rows)]
+    warnings = [*about_runs(found, groups), *about_folds(groups), *about_datasets(rows)]
     for table in tables:
         warnings += about_table(table, baseline)
     settings = [find_setting(name, rows) for name in ([by] if isinstance(by, str) else by) if rows]

@@ -17,7 +17,7 @@ class Variant:
 
     model: str
     source_id: str | None
-    config_id: str
+    row_id: str
     changes: dict[str, Any]
     settings: dict[str, Any]
 
@@ -79,4 +79,4 @@ def _by_settings(namesakes: list[Variant]) -> list[list[str]]:
 
 
 def _by_id(namesakes: list[Variant]) -> list[list[str]]:
-    return [[f"id {short(each.config_id)}"] if len(namesakes) > 1 else [] for each in namesakes]
+    return [[f"id {short(each.row_id)}"] if len(namesakes) > 1 else [] for each in namesakes]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from gnnkit.core.spec import LOWER_IS_BETTER, Published
 from gnnkit.experiment.report.document import Report
-from gnnkit.experiment.report.labels import SIZES, assignments, common
-from gnnkit.experiment.report.pivots import Pivot
+from gnnkit.experiment.report.labels import assignments, common
+from gnnkit.experiment.report.pivots import Pivot, varying_sizes
 from gnnkit.experiment.report.rows import Row, distinct
 from gnnkit.experiment.report.statistics import LEVEL
 from gnnkit.experiment.report.tables import Table
@@ -48,7 +48,7 @@ def printable(text: str) -> str:
 def grids(report: Report) -> Iterator[Grid]:
     for table in report.tables:
         yield main_grid(table, report)
-        yield from (pivot_grid(pivot, table) for pivot in report.pivots(table))
+        yield from (pivot_grid(pivot, table, report) for pivot in report.pivots(table))
 
 
 def main_grid(table: Table, report: Report) -> Grid:
@@ -66,30 +66,33 @@ def main_grid(table: Table, report: Report) -> Grid:
     }
     cells = {heading: [cell(row) for row in table.rows] for heading, cell in columns.items()}
     filled = {heading: column for heading, column in cells.items() if set(column) != {Cell()}}
-    direction = "lower" if table.metric in LOWER_IS_BETTER else "higher"
-    epoch = "an optimistic epoch" if table.rows[0].optimistic else _EPOCH[report.score]
     return Grid(
-        f"{table.name}: test {table.metric} at {epoch} ({direction} is better)",
+        _title(table, report),
         list(filled),
         [list(line) for line in zip(*filled.values(), strict=True)],
         [*_notes(table), *_sources(table), *_legend(table, report.ddof)],
     )
 
 
-def pivot_grid(pivot: Pivot, table: Table) -> Grid:
+def pivot_grid(pivot: Pivot, table: Table, report: Report) -> Grid:
     decimals = _decimals(table)
     lines = [
         [Cell(label), *(_score(row, decimals) if row else Cell() for row in rows)]
         for label, rows in pivot.lines.items()
     ]
-    notes = []
+    notes = list(_notes(table))
     for label, rows in pivot.lines.items():
-        settings = [row.variant.settings for row in rows if row]
-        if varying := sorted((SIZES & settings[0].keys()) - common(settings).keys() - {pivot.setting}):
-            notes.append(f"Along {label}, these change too: {', '.join(varying)}.")
-    return Grid(
-        f"{table.name}: test {table.metric} by {pivot.setting}", ["model", *pivot.values], lines, notes
-    )
+        if sizes := [key for key in varying_sizes([row for row in rows if row]) if key != pivot.setting]:
+            notes.append(f"Along {label}, these change too: {', '.join(sizes)}.")
+    if any(cell.bold for line in lines for cell in line):
+        notes.append(BOLD_MEANS)
+    return Grid(_title(table, report, f", by {pivot.setting}"), ["model", *pivot.values], lines, notes)
+
+
+def _title(table: Table, report: Report, detail: str = "") -> str:
+    direction = "lower" if table.metric in LOWER_IS_BETTER else "higher"
+    epoch = "an optimistic epoch" if table.rows[0].optimistic else _EPOCH[report.score]
+    return f"{table.name}: test {table.metric} at {epoch}{detail} ({direction} is better)"
 
 
 def _decimals(table: Table) -> int:
@@ -134,7 +137,8 @@ def _tested(table: Table) -> bool:
 
 
 def _notes(table: Table) -> Iterator[str]:
-    of_data = distinct(note for row in table.rows for each in row.results for note in each.spec.dataset.notes)
+    results = [result for row in table.rows for _, result in row.finished]
+    of_data = distinct(note for result in results for note in result.spec.dataset.notes)
     yield from (f"Note on the data: {note}" for note in of_data)
     holders = defaultdict(list)
     for row in table.rows:
@@ -163,6 +167,8 @@ def _legend(table: Table, ddof: int) -> Iterator[str]:
         over = "seeds" if table.protocol == "fixed" else "folds"
         kind = "sample" if ddof else "population"
         yield f"std: the {kind} deviation over {over}. CI: the mean's t interval."
+        if over == "folds":
+            yield "Folds share training data, so intervals and tests are approximate."
     if _tested(table):
         yield f"p: Welch's test against {table.reference.label}, with Holm's correction."
     if table.rows[0].bold:

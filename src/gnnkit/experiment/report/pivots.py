@@ -7,7 +7,7 @@ from typing import Any
 
 from gnnkit.core.ids import canonical_json
 from gnnkit.core.names import choose
-from gnnkit.experiment.report.labels import SIZES, Variant, spell, tell_apart
+from gnnkit.experiment.report.labels import SIZES, Variant, common, spell, tell_apart
 from gnnkit.experiment.report.rows import Row
 from gnnkit.experiment.report.tables import Table
 
@@ -43,6 +43,11 @@ def make_pivot(table: Table, setting: str) -> Pivot | None:
     )
 
 
+def varying_sizes(rows: list[Row]) -> list[str]:
+    settings = [row.variant.settings for row in rows]
+    return sorted((SIZES & settings[0].keys()) - common(settings).keys())
+
+
 def _value(row: Row, setting: str) -> str:
     return spell(row.variant.settings[setting])
 
@@ -60,7 +65,7 @@ def _lines(rows: list[Row], setting: str) -> list[tuple[Variant, list[Row]]]:
         crowded = []
         for line in _alike(rows, ignored):
             if len({_value(row, setting) for row in line}) == len(line):
-                lines.append((line[0].variant.without(ignored), line))
+                lines.append((line[0].variant.without({setting, *varying_sizes(line)}), line))
             else:
                 crowded += line
         rows = crowded

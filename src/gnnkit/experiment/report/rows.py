@@ -1,17 +1,20 @@
 """A row: the scores of one model, with its settings, on one version of a dataset."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean, mean, median, median_high
+from statistics import fmean, mean, median
 from typing import Any
 
-from gnnkit.core.runs import RunResult, Which
-from gnnkit.core.spec import Published
-from gnnkit.experiment.report.labels import Variant
-from gnnkit.experiment.report.runs import Runs
+from gnnkit.core.runs import Which
+from gnnkit.core.spec import BEST_AVERAGED_EPOCH, Published
+from gnnkit.experiment.protocols import Finished, Group
+from gnnkit.experiment.report.labels import Variant, common
 from gnnkit.experiment.report.statistics import deviation, margin
+
+_OPTIMISTIC = (
+    "optimistic: the held-out scores themselves chose the epoch, so this overstates the score on new data"
+)
 
 
 @dataclass(kw_only=True)
@@ -34,7 +37,7 @@ class Row:
     reference: str | None = None
     bold: bool = False
     optimistic: bool
-    val: float
+    val: float | None
     epochs: float
     seconds_per_epoch: float
     published: Published | None
@@ -44,51 +47,38 @@ class Row:
     scores: list[float]
     runs: list[Path]
     variant: Variant = field(repr=False)
-    results: list[RunResult] = field(repr=False)
+    finished: list[Finished] = field(repr=False)
 
 
-def make_rows(runs: Runs, score: Which, ddof: int) -> list[Row]:
-    groups = defaultdict(list)
-    for result in sorted(runs.results, key=lambda each: (each.spec.seed, each.spec.fold)):
-        groups[result.config_id].append(result)
-    return [
-        _row(
-            results,
-            [each.test if score == "best" else each.test_last_epoch for each in results],
-            runs,
-            score,
-            ddof,
-        )
-        for results in groups.values()
-    ]
-
-
-def _row(results: list[RunResult], scores: list[float], runs: Runs, score: Which, ddof: int) -> Row:
-    first = results[0]
-    spec, centre, half = first.spec, mean(scores), margin(scores)
+def make_row(group: Group, score: Which, ddof: int) -> Row:
+    spec, scores, results = group.record.spec, group.scores, [result for _, result in group.runs]
+    centre, half = mean(scores), margin(scores)
+    val = fmean(each.val if score == "best" else each.val_last_epoch for each in results)
+    notes = [note for each in results for note in (*each.spec.dataset.notes, *each.notes)]
+    settings = common([each.settings for each in results]) | (group.changes if spec.search else {})
     return Row(
         dataset=spec.dataset.name,
         content_id=spec.dataset.content_id,
         protocol=spec.protocol,
         model=spec.model.name,
-        params=median_high(each.params for each in results),
-        metric=first.metric,
+        params=group.params,
+        metric=group.record.metric,
         n=len(scores),
         mean=centre,
         std=deviation(scores, ddof),
         interval=None if half is None else (centre - half, centre + half),
-        optimistic=False,
-        val=fmean(each.val if score == "best" else each.val_last_epoch for each in results),
+        optimistic=group.optimistic,
+        val=None if spec.protocol == BEST_AVERAGED_EPOCH else val,  # there it is the test fold
         epochs=fmean(each.epochs for each in results),
         seconds_per_epoch=median(each.seconds_per_epoch for each in results),
         published=spec.published,
-        changes=spec.changes,
-        notes=distinct(note for each in results for note in (*each.spec.dataset.notes, *each.notes)),
-        seeds=sorted({each.spec.seed for each in results}),
+        changes=group.changes,
+        notes=distinct([*notes, _OPTIMISTIC] if group.optimistic else notes),
+        seeds=sorted({(each.spec.search or each.spec).seed for each in results}),
         scores=scores,
-        runs=[runs.folder(each).path for each in results],
-        variant=Variant(spec.model.name, spec.model.source_id, first.config_id, spec.changes, first.settings),
-        results=results,
+        runs=[folder.path for folder, _ in group.runs],
+        variant=Variant(spec.model.name, spec.model.source_id, spec.row_id, group.changes, settings),
+        finished=group.runs,
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import write_bytes
 from gnnkit.core.progress import log
-from gnnkit.core.runs import Epoch, RunFolder, RunRecord
+from gnnkit.core.runs import Epoch, RunFolder
 from gnnkit.experiment.report.runs import Runs
 
 # One fixed name, so that writing again replaces a log instead of doubling its curves.
@@ -16,13 +16,9 @@ _FILE_NAME = "events.out.tfevents.gnnkit"
 
 def write_logs(runs: Runs, folder: Path) -> None:
     """A log for each run with a history, finished or not, laid out like the runs folder."""
-    sources: dict[str, tuple[RunRecord, RunFolder]] = {}
-    for run in runs.unfinished:
-        record = run.record()
-        sources[record.run_id] = record, run
-    sources |= {result.run_id: (result, runs.folder(result)) for result in runs.results}
+    sources = {record.run_id: (run, record) for run, record in runs.all}
     written = 0
-    for record, run in sources.values():
+    for run, record in sources.values():
         if history := run.history():
             write_bytes(RunFolder.of(record.spec, folder).path / _FILE_NAME, _events(history, record.metric))
             written += 1

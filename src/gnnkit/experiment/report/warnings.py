@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 
 from gnnkit.core.ids import short
 from gnnkit.core.runs import RunResult
+from gnnkit.experiment.protocols import Group
+from gnnkit.experiment.report.labels import assignments, spell
 from gnnkit.experiment.report.rows import Row
 from gnnkit.experiment.report.runs import Runs
 from gnnkit.experiment.report.tables import Table
@@ -13,16 +15,33 @@ _PARAMS_PERCENT = 30
 _MOST_NAMED = 3
 
 
-def about_runs(runs: Runs) -> Iterator[str]:
-    for folder in runs.unfinished:
-        yield f"{folder.path} is left out: {folder.why_unfinished()}"
+def about_runs(runs: Runs, groups: list[Group]) -> Iterator[str]:
+    complete = {group.record.spec.row_id for group in groups if len(group.scores) == group.expected}
+    for folder, record in runs.unfinished:
+        lost_its_trial = record.spec.is_selection and record.spec.row_id in complete
+        if not lost_its_trial:
+            yield f"{folder.path} is left out: {folder.why_unfinished()}"
+    for folder in runs.lacking_history:
+        yield f"{folder.path} is left out: its protocol takes the score from history.json, which is missing"
     for counted, repeat in runs.repeats:
         yield f"{repeat.path} is left out: it repeats the run in {counted.path}, with other scores"
-    for result in runs.results:
+    for folder, result in (run for group in groups for run in group.runs):
         if _diverged(result):
             yield (
-                f"{runs.folder(result).path} diverged, and is counted: its validation {result.metric} went "
+                f"{folder.path} diverged, and is counted: its validation {result.metric} went "
                 f"from {result.val:.4g} at epoch {result.best_epoch} to a final {result.val_last_epoch:.4g}"
+            )
+
+
+def about_folds(groups: list[Group]) -> Iterator[str]:
+    """A fold that never began has no folder to be named by."""
+    for group in groups:
+        spec = group.record.spec
+        if spec.protocol != "fixed" and len(group.scores) < group.expected:
+            changes = ", ".join(assignments(group.changes))
+            yield (
+                f"{spec.dataset.name}, {spec.protocol}: {spec.model.name}{changes and f' ({changes})'} "
+                f"has {len(group.scores)} of its {group.expected} scores"
             )
 
 
@@ -58,7 +77,7 @@ def about_table(table: Table, baseline: str | None) -> Iterator[str]:
             )
     if counts := _unequal(table.rows, lambda row: len(row.seeds)):
         yield f"{table.name}: seed counts differ: {counts}"
-    if caps := _unequal(sized, lambda row: row.results[0].spec.settings.train.epochs):
+    if caps := _unequal(sized, lambda row: spell(row.variant.settings.get("train.epochs"))):
         yield f"{table.name}: epoch caps differ: {caps}"
     if baseline is not None and not table.baseline:
         yield f"{table.name}: no row is the baseline {baseline}, so tests are against the best row"

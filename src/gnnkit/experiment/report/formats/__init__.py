@@ -7,6 +7,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.files import write_bytes
 from gnnkit.core.folders import PathLike
 from gnnkit.core.names import choose
+from gnnkit.core.runs import RunFolder
 from gnnkit.experiment.report.document import Report
 
 _ENDINGS = {
@@ -31,9 +32,7 @@ def render(report: Report, format: str) -> str:
 
 
 def save(report: Report, format: str, path: Path) -> None:
-    folders = [*report.runs.folders.values(), *report.runs.unfinished]
-    if path.suffix in (".json", ".safetensors") and path.resolve().parent in {
-        f.path.resolve() for f in folders
-    }:
+    run = RunFolder(path.parent)
+    if path.suffix in (".json", ".safetensors") and (run.finished or run.record_file.exists()):
         raise InputError("this could overwrite a file of the run; save the report elsewhere", path=path)
     write_bytes(path, render(report, format).encode())

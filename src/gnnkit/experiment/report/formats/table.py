@@ -14,8 +14,9 @@ from gnnkit.experiment.report.document import Report
 from gnnkit.experiment.report.layout import BOLD_MEANS, Cell, Grid, grids, printable
 
 _UNWRAPPED_WIDTH = 10_000
-_NARROWEST_NAMES = 28
-_GAP = 2
+_NARROWEST_NAMES = 22
+
+Column = list[Text]  # its heading comes first
 
 
 @dataclass(frozen=True)
@@ -31,37 +32,42 @@ class _Fitted:
         ]
         names, *numbers = columns
         room = options.max_width - min(_width(names), _NARROWEST_NAMES, options.max_width // 2)
-        blocks: list[list[list[Text]]] = [[]]
-        for column in numbers:
-            if blocks[-1] and _span([*blocks[-1], column]) > room:
-                blocks.append([])
-            blocks[-1].append(column)
+        gap = 1 if _span(numbers, 1) <= room < _span(numbers, 2) else 2
         yield Text(printable(self.grid.title), style="bold")
-        for block in blocks:
+        for block in _blocks(numbers, gap, room):
             yield Text()
-            yield _table(names, block, max(options.max_width - _span(block), 1))
+            yield _table(names, block, gap, max(options.max_width - _span(block, gap), 1))
         yield Text()
         for note in self.grid.notes:
             yield Text(f"* {note}" if note == BOLD_MEANS else printable(note))
 
 
-def _texts(cells: list[Cell]) -> list[Text]:
+def _texts(cells: list[Cell]) -> Column:
     """A star goes with bold, for a pipe or a file has no styles."""
     return [
         Text(f"* {cell.text}", style="bold") if cell.bold else Text(printable(cell.text)) for cell in cells
     ]
 
 
-def _width(column: list[Text]) -> int:
+def _width(column: Column) -> int:
     return max(cell_len(text.plain) for text in column)
 
 
-def _span(columns: list[list[Text]]) -> int:
-    return sum(_width(column) + _GAP for column in columns)
+def _span(columns: list[Column], gap: int) -> int:
+    return sum(_width(column) + gap for column in columns)
 
 
-def _table(names: list[Text], numbers: list[list[Text]], room_for_names: int) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, _GAP - 1))
+def _blocks(columns: list[Column], gap: int, room: int) -> list[list[Column]]:
+    blocks: list[list[Column]] = [[]]
+    for column in columns:
+        if blocks[-1] and _span([*blocks[-1], column], gap) > room:
+            blocks.append([])
+        blocks[-1].append(column)
+    return blocks
+
+
+def _table(names: Column, numbers: list[Column], gap: int, room_for_names: int) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, gap - 1))
     table.add_column(names[0], overflow="fold", max_width=room_for_names)
     for column in numbers:
         table.add_column(column[0], justify="right", overflow="fold")

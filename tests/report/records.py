@@ -1,0 +1,90 @@
+"""Run folders written directly, without training."""
+
+from pathlib import Path
+
+import msgspec
+
+from gnnkit.core.files import write_json
+from gnnkit.core.ids import id_of
+from gnnkit.core.runs import Environment, Epoch, Failure, RunFolder, RunRecord, RunResult
+from gnnkit.core.spec import DatasetRef, ModelRef, RunSpec, Settings
+
+SEEDS = (41, 95, 12, 35, 7, 8, 9, 10, 11, 13)
+
+
+def make_spec(
+    model="gcn", seed=41, *, dataset="zinc", version=None, data_notes=(), source=None, changes=None, **others
+):
+    sections = {"model": {}, "optim": {}, "train": {}, "data": {}}
+    for key, value in (changes or {}).items():
+        section, *arguments, name = key.split(".")
+        (sections[section].setdefault("args", {}) if arguments else sections[section])[name] = value
+    return RunSpec(
+        dataset=DatasetRef(dataset, id_of(version or dataset), tuple(data_notes)),
+        model=ModelRef(model, source_id=source and id_of(source)),
+        settings=msgspec.convert(sections, Settings),
+        seed=seed,
+        changes=changes or {},
+        **others,
+    )
+
+
+def _record(spec, params=100_000, metric="mae"):
+    return RunRecord(
+        run_id=spec.run_id,
+        config_id=spec.config_id,
+        spec=spec,
+        settings=spec.settings.flat(),
+        environment=Environment("cpu", "a processor", 1, "Linux", {}),
+        params=params,
+        metric=metric,
+    )
+
+
+def _write(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(msgspec.json.encode(value))
+
+
+def write_result(spec, test, *, root="runs", params=100_000, metric="mae", curve=None, **others):
+    """Only `result.json`; and with `curve`, the validation scores by epoch, `history.json` too."""
+    folder = RunFolder.of(spec, Path(root))
+    fields = {
+        "epochs": len(curve) if curve else 100,
+        "best_epoch": 1,
+        "stopped_by": "train.epochs",
+        "val": test,
+        "test": test,
+        "val_last_epoch": test,
+        "test_last_epoch": test,
+        "seconds_per_epoch": 2.0,
+        "weights_id": "",
+        "checkpoints": {},
+    }
+    _write(
+        folder.result_file,
+        RunResult(**msgspec.structs.asdict(_record(spec, params, metric)), **fields | others),
+    )
+    if curve:
+        write_history(folder, curve)
+    return folder
+
+
+def write_history(folder, curve):
+    _write(folder.history_file, [Epoch(i, 1e-3, 1 / i, 2 / i, val, 2.0) for i, val in enumerate(curve, 1)])
+
+
+def write_unfinished(spec, failure=None, *, root="runs"):
+    folder = RunFolder.of(spec, Path(root))
+    write_json(folder.record_file, _record(spec))
+    if failure:
+        write_json(folder.failure_file, Failure(failure))
+    return folder
+
+
+def write_row(model, scores, *, result=None, **spec):
+    """A run for each score. `result` holds the arguments of `write_result`."""
+    return [
+        write_result(make_spec(model, seed, **spec), score, **result or {})
+        for seed, score in zip(SEEDS, scores, strict=False)
+    ]
