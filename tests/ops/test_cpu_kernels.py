@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from gnnkit import ops
 from gnnkit.graph import Graph
-from gnnkit.ops.cpu.reductions import FUSED
+from gnnkit.ops.cpu.messages import FUSED
 from gnnkit.ops.reference import NormState
 from tests.graphs import awkward_batch, on_backend, values_and_gradients
 
@@ -139,16 +139,43 @@ def test_pool(seed, width, reduce):
     assert_backends_agree(g, lambda g, h: ops.pool(g, h, reduce), torch.randn(g.num_nodes, width))
 
 
-@given(seeds, st.integers(1, 5), st.integers(1, 4), st.integers(1, 35), st.integers(1, 35), st.booleans())
-def test_tower_linear(threads, seed, towers, parts, width, out, scaled):
-    g = batch(seed, largest=40)
-    scalers = (lambda d: torch.stack([d * 0 + 1, d.log1p(), 1 / (1 + d)], 1)) if scaled else None
+def assert_towers_agree(g, towers, f, out, reductions, edges, ties):
+    def scalers(degree):
+        return torch.stack([degree * 0 + 1, degree.log1p(), 1 / (1 + degree)], 1)
+
+    def update(g, x, at_src, at_edge, *weights):
+        weights = ops.TowerWeights(*weights)
+        return ops.tower_update(g, x, at_src, reductions, weights, scalers, at_edge=at_edge, edge_rows=rows)
+
+    rows = torch.randint(4, (g.num_edges,)) if edges == "table" else None
+    edge_count = {"table": 4, "each": g.num_edges, "none": None}[edges]
+    shapes = (towers, f, f), (towers, f, out), (towers, 3, len(reductions), f, out), (towers * out,)
     assert_backends_agree(
         g,
-        lambda g, x, w: ops.tower_linear(g, x, w, scalers),
-        torch.randn(g.num_nodes, parts, towers * width),
-        torch.randn(towers, 3 if scaled else 1, parts, width, out),
+        update,
+        torch.randn(g.num_nodes, towers * f),
+        random_values(g.num_nodes, towers * f, ties),
+        edge_count and random_values(edge_count, towers * f, ties),
+        *(torch.randn(shape) / f for shape in shapes),
+        tolerance=2e-3,
     )
+
+
+some_reductions = st.lists(st.sampled_from(FUSED), min_size=1, unique=True)
+
+
+@given(seeds, st.integers(1, 5), st.integers(1, 35), st.integers(1, 35), some_reductions, st.booleans())
+def test_towers(threads, seed, towers, f, out, reductions, ties):
+    assert_towers_agree(batch(seed), towers, f, out, reductions, "table", ties)
+
+
+@pytest.mark.parametrize("edges", ["each", "none"])
+def test_towers_with_other_edge_terms(edges):
+    assert_towers_agree(batch(0), 2, 18, 5, FUSED, edges, ties=True)
+
+
+def test_towers_over_many_tiles(threads):
+    assert_towers_agree(batch(0, graphs=400, largest=6), 5, 14, 12, FUSED[:4], "table", ties=False)
 
 
 def assert_norms_agree(rows, width, activation, *, training, scaled, residual, normed=True, mean=0.0):

@@ -64,8 +64,8 @@ class PNA(Layer):
 
         f, out = ctx.d_in // towers if self.divided else ctx.d_in, ctx.d_out // towers
         message_fans = {"fan_in": 2 * f + ctx.d_edge, "fan_out": f}
-        self.from_src = nn.Parameter(_small_weight(towers, 1, 1, f, f, **message_fans))
-        self.from_dst = nn.Parameter(_small_weight(towers, 1, 1, f, f, **message_fans))
+        self.from_src = nn.Parameter(_small_weight(towers, f, f, **message_fans))
+        self.from_dst = nn.Parameter(_small_weight(towers, f, f, **message_fans))
         self.from_edge = (
             nn.Parameter(_small_weight(towers * f, ctx.d_edge, **message_fans)) if ctx.d_edge else None
         )
@@ -73,7 +73,7 @@ class PNA(Layer):
 
         scaled = len(scalers), len(aggregators)
         update_fans = {"fan_in": (1 + math.prod(scaled)) * f, "fan_out": out}
-        self.from_self = nn.Parameter(_small_weight(towers, 1, 1, f, out, **update_fans))
+        self.from_self = nn.Parameter(_small_weight(towers, f, out, **update_fans))
         self.from_aggregates = nn.Parameter(_small_weight(towers, *scaled, f, out, **update_fans))
         self.update_bias = nn.Parameter(torch.zeros(ctx.d_out))
 
@@ -83,20 +83,18 @@ class PNA(Layer):
         nn.init.zeros_(self.mix.bias)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        slices = (h if self.divided else h.repeat(1, self.towers)).unsqueeze(1)
+        x = h if self.divided else h.repeat(1, self.towers)
         # A linear message is a sum of node and edge terms, so no product is taken for each edge's ends.
-        aggregates = ops.aggregate(
-            g,
-            ops.tower_linear(g, slices, self.from_src),
-            self.aggregators,
-            at_dst=ops.tower_linear(g, slices, self.from_dst) + self.message_bias,
-            at_edge=None
-            if e is None or self.from_edge is None
-            else ops.linear(e, self.from_edge, backend=g.backend),
-            edge_rows=g.edge["x"] if self.by_edge_type else None,
+        from_src = torch.block_diag(*self.from_src.mT) if self.divided else self.from_src.mT.flatten(0, 1)
+        at_src = ops.linear(h, from_src, self.message_bias, backend=g.backend)
+        at_edge = None
+        if e is not None and self.from_edge is not None:
+            at_edge = ops.linear(e, self.from_edge, backend=g.backend)
+        weights = ops.TowerWeights(self.from_dst, self.from_self, self.from_aggregates, self.update_bias)
+        rows = g.edge["x"] if self.by_edge_type else None
+        updated = ops.tower_update(
+            g, x, at_src, self.aggregators, weights, self._scalers, at_edge=at_edge, edge_rows=rows
         )
-        updated = ops.tower_linear(g, aggregates, self.from_aggregates, self._scalers)
-        updated = updated + ops.tower_linear(g, slices, self.from_self) + self.update_bias
         return self.mix(self.norms(g, updated)), e
 
     def _scalers(self, degree: Tensor) -> Tensor:

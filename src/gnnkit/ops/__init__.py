@@ -7,7 +7,7 @@ Everywhere, N(i) is the set of sources of edges into i, an empty neighbourhood g
 gradient of a maximum or minimum is shared equally among the messages that tie for it.
 """
 
-from gnnkit.ops.dense import batch_norm, linear, tower_linear
+from gnnkit.ops.dense import batch_norm, linear
 from gnnkit.ops.messages import (
     REDUCTIONS,
     aggregate,
@@ -19,9 +19,11 @@ from gnnkit.ops.messages import (
     pool,
     propagate,
 )
+from gnnkit.ops.towers import TowerWeights, tower_update
 
 __all__ = [
     "REDUCTIONS",
+    "TowerWeights",
     "aggregate",
     "attend",
     "batch_norm",
@@ -32,5 +34,5 @@ __all__ = [
     "linear",
     "pool",
     "propagate",
-    "tower_linear",
+    "tower_update",
 ]

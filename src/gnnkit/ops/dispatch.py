@@ -9,21 +9,25 @@ import torch
 from torch import Tensor
 
 from gnnkit.core.spec import Backend
+from gnnkit.ops import reference
 
 
 def implementation(operation: str, backend: Backend, like: Tensor) -> Callable[..., Any]:
     """The backend's own version of an operation on tensors like this one, or else the reference."""
+    return fused_implementation(operation, backend, like) or getattr(reference, operation)
+
+
+def fused_implementation(operation: str, backend: Backend, like: Tensor) -> Callable[..., Any] | None:
     if backend == "dgl":
         return _lookup("dgl", operation)
     if backend == "auto" and like.dtype == torch.float32 and like.is_cpu:
         return _lookup("cpu", operation)
-    return _lookup("reference", operation)
+    return None
 
 
 @functools.cache
-def _lookup(module: str, operation: str) -> Callable[..., Any]:
-    found = getattr(importlib.import_module(f"gnnkit.ops.{module}"), operation, None)
-    return found or getattr(importlib.import_module("gnnkit.ops.reference"), operation)
+def _lookup(module: str, operation: str) -> Callable[..., Any] | None:
+    return getattr(importlib.import_module(f"gnnkit.ops.{module}"), operation, None)
 
 
 def expect_rows(name: str, values: Tensor | None, rows: int, of: str) -> None:

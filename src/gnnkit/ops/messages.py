@@ -62,6 +62,20 @@ def aggregate(
     With `edge_rows`, `at_edge` is a small table and edge k takes its row `edge_rows[k]`.
     std is sqrt(variance + 1e-5); moment n is sign(M) (|M| + 1e-5)^(1/n), M being the n-th central moment.
     """
+    like = check_messages(g, reductions, at_src, at_dst, at_edge, edge_rows)
+    run = implementation("aggregate", g.backend, like)
+    return run(g, tuple(reductions), at_src, at_dst, at_edge, edge_rows)
+
+
+def check_messages(
+    g: Graph,
+    reductions: Sequence[str],
+    at_src: Tensor | None,
+    at_dst: Tensor | None,
+    at_edge: Tensor | None,
+    edge_rows: Tensor | None,
+) -> Tensor:
+    """The first of the terms, once they are known to fit each other and the graph."""
     terms = [term for term in (at_src, at_dst, at_edge) if term is not None]
     if at_src is None and at_edge is None:
         raise ValueError("a message needs at_src or at_edge")
@@ -72,8 +86,7 @@ def aggregate(
     expect_rows("at_src", at_src, g.num_nodes, "nodes")
     expect_rows("at_dst", at_dst, g.num_nodes, "nodes")
     expect_rows("at_edge", at_edge if edge_rows is None else edge_rows, g.num_edges, "edges")
-    run = implementation("aggregate", g.backend, terms[0])
-    return run(g, tuple(reductions), at_src, at_dst, at_edge, edge_rows)
+    return terms[0]
 
 
 def attend(g: Graph, h: Tensor, at_src: Tensor, at_dst: Tensor, slope: float = 0.2) -> Tensor:

@@ -154,13 +154,6 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return functional.linear(x, weight, bias)
 
 
-def tower_linear(g: Graph, x: Tensor, weight: Tensor, scalers: Callable[[Tensor], Tensor] | None) -> Tensor:
-    products = torch.einsum("natf,tsafo->ntso", x.unflatten(2, (weight.shape[0], -1)), weight)
-    if scalers is not None:
-        products = products * scalers(g.in_degree.to(x.dtype))[:, None, :, None]
-    return products.sum(2).flatten(1)
-
-
 def batch_norm(
     x: Tensor,
     state: NormState | None,

@@ -5,6 +5,6 @@ from gnnkit.ops.cpu.gates import gated_mean
 from gnnkit.ops.cpu.norm import batch_norm
 from gnnkit.ops.cpu.reductions import aggregate
 from gnnkit.ops.cpu.sums import pool, propagate
-from gnnkit.ops.cpu.towers import tower_linear
+from gnnkit.ops.cpu.towers import tower_update
 
-__all__ = ["aggregate", "attend", "batch_norm", "gated_mean", "pool", "propagate", "tower_linear"]
+__all__ = ["aggregate", "attend", "batch_norm", "gated_mean", "pool", "propagate", "tower_update"]

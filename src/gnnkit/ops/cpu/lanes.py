@@ -18,7 +18,7 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 16
 
 _INT = ir.IntType(32)
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 
@@ -33,22 +33,26 @@ _floats, _flags = _VectorType("float_lanes"), _VectorType("flag_lanes")
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _VectorType) -> None:
-        super().__init__(manager, kind, _FLOATS if kind == _floats else _FLAGS)
+        super().__init__(manager, kind, FLOATS if kind == _floats else _FLAGS)
 
 
-def _repeat(builder: Any, scalar: Any) -> Any:
+def repeat(builder: Any, scalar: Any) -> Any:
     empty = ir.VectorType(scalar.type, LANES)(None)
     first = builder.insert_element(empty, scalar, _INT(0))
     return builder.shuffle_vector(first, empty, ir.VectorType(_INT, LANES)(None))
 
 
 def _as_floats(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    return value if kind == _floats else _repeat(builder, context.cast(builder, value, kind, types.float32))
+    return value if kind == _floats else repeat(builder, context.cast(builder, value, kind, types.float32))
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [each.type for each in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return _call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, a, b, c)
 
 
 def _lanewise(emit: Callable[..., Any], result: _VectorType = _floats) -> Any:
@@ -67,34 +71,33 @@ def _lanewise(emit: Callable[..., Any], result: _VectorType = _floats) -> Any:
 
 
 splat = _lanewise(lambda builder, x: x)
-sqrt = _lanewise(lambda builder, x: _call(builder, f"llvm.sqrt.v{LANES}f32", _FLOATS, x))
+sqrt = _lanewise(lambda builder, x: _call(builder, f"llvm.sqrt.v{LANES}f32", FLOATS, x))
 where = _lanewise(lambda builder, condition, a, b: builder.select(condition, a, b))
 # a * b + c. Plain operators are never fused, so a value that is worked out twice compares equal.
-fma = _lanewise(lambda builder, a, b, c: _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, a, b, c))
+fma = _lanewise(multiply_add)
 
 
 def _emit_exp(builder: Any, x: Any) -> Any:
     """2^n e^r with |r| <= ln(2) / 2, to about one unit in the last place. x is clamped to +-87."""
 
-    def multiply_add(a: Any, b: Any, c: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, a, b, c)
-
     def constant(value: float) -> Any:
-        return _FLOATS([value] * LANES)
+        return FLOATS([value] * LANES)
 
     x = builder.select(builder.fcmp_ordered("<", x, constant(-87)), constant(-87), x)
     x = builder.select(builder.fcmp_ordered(">", x, constant(87)), constant(87), x)
     # Adding 1.5 * 2^23 rounds to a whole number, which is then the low bits of the sum.
-    rounded = multiply_add(x, constant(1 / math.log(2)), constant(1.5 * 2**23))
+    rounded = multiply_add(builder, x, constant(1 / math.log(2)), constant(1.5 * 2**23))
     n = builder.fsub(rounded, constant(1.5 * 2**23))
     leading = 355 / 512  # so short that its product with n is exact
-    r = multiply_add(n, constant(leading - math.log(2)), multiply_add(n, constant(-leading), x))
+    r = multiply_add(
+        builder, n, constant(leading - math.log(2)), multiply_add(builder, n, constant(-leading), x)
+    )
     series = constant(1 / math.factorial(7))
     for order in reversed(range(7)):
-        series = multiply_add(series, r, constant(1 / math.factorial(order)))
+        series = multiply_add(builder, series, r, constant(1 / math.factorial(order)))
     whole = ir.VectorType(_INT, LANES)
     exponent = builder.add(builder.bitcast(rounded, whole), whole([127] * LANES))
-    return builder.fmul(series, builder.bitcast(builder.shl(exponent, whole([23] * LANES)), _FLOATS))
+    return builder.fmul(series, builder.bitcast(builder.shl(exponent, whole([23] * LANES)), FLOATS))
 
 
 exp = _lanewise(_emit_exp)
@@ -119,14 +122,14 @@ _define([operator.lt], lambda builder, a, b: builder.fcmp_ordered("<", a, b), _f
 _define([operator.eq], lambda builder, a, b: builder.fcmp_ordered("==", a, b), _flags)
 
 
-def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+def address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     """Where `array.flat[offset]` lies."""
     array = context.make_array(kinds[0])(context, builder, values[0])
     return builder.gep(array.data, [context.cast(builder, values[1], kinds[1], types.intp)])
 
 
 def _first_lanes(context: Any, builder: Any, count: Any, kind: Any) -> Any:
-    limit = _repeat(builder, context.cast(builder, count, kind, types.int32))
+    limit = repeat(builder, context.cast(builder, count, kind, types.int32))
     return builder.icmp_signed("<", ir.VectorType(_INT, LANES)(list(range(LANES))), limit)
 
 
@@ -138,11 +141,9 @@ def _load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
     """The first `count` lanes from `array.flat[offset:]`, and 0 in the others. `count` may exceed LANES."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature.args, values), _FLOATS.as_pointer())
+        place = builder.bitcast(address(context, builder, signature.args, values), FLOATS.as_pointer())
         mask = _first_lanes(context, builder, values[2], count)
-        return _call(
-            builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, address, _INT(4), mask, _FLOATS(None)
-        )
+        return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, place, _INT(4), mask, FLOATS(None))
 
     return (_floats(array, offset, count), generate) if _is_packed(array) else None
 
@@ -151,9 +152,9 @@ def _store(typing: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any
     """Write the first `count` lanes to `array.flat[offset:]`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature.args, values), _FLOATS.as_pointer())
+        place = builder.bitcast(address(context, builder, signature.args, values), FLOATS.as_pointer())
         mask = _first_lanes(context, builder, values[2], count)
-        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), values[3], address, _INT(4), mask)
+        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), values[3], place, _INT(4), mask)
 
     return (types.void(array, offset, count, _floats), generate) if _is_packed(array) else None
 
@@ -162,7 +163,7 @@ def _at(typing: Any, array: Any, offset: Any) -> Any:
     """`array.flat[offset]`, without the test for a negative index."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature.args, values))
+        return builder.load(address(context, builder, signature.args, values))
 
     return (array.dtype(array, offset), generate) if array.layout == "C" else None
 

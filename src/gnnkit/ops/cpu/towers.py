@@ -1,10 +1,10 @@
-"""Narrow block-diagonal products, for which a BLAS wastes most of its work.
+"""PNA's towers in one pass: a tile of nodes is aggregated and multiplied while it is in the cache.
 
-Scalers depend on the degree alone, so nodes of one degree share one mixed weight: with PNA's three
-scalers that is a third of the multiplications.
+Scalers depend on the degree alone, so nodes of one degree share one mixed weight, and the destination's
+part of a message folds into that weight too. Tiles therefore hold nodes of one degree. Neither messages
+nor aggregates are ever stored for the whole batch: backward works them out again.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,128 +12,228 @@ import torch
 from numba import prange
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.nn import functional
 
 from gnnkit.graph import Graph
-from gnnkit.ops import reference
-from gnnkit.ops.cpu.lanes import LANES, at, fma, load, splat, store
-from gnnkit.ops.cpu.launch import Array, Kernel, even_bounds
+from gnnkit.ops.cpu.blocks import BLOCK, add_outer, load_block, store_block, zero_block
+from gnnkit.ops.cpu.lanes import LANES, at, load, store
+from gnnkit.ops.cpu.launch import Array, Kernel, helper, packed, whole_graph_bounds
+from gnnkit.ops.cpu.messages import FUSED, can_fuse, edge_grads, joined, spread_back, statistics
+from gnnkit.ops.towers import Scalers, TowerWeights
 
-_WIDEST_TOWER = 3 * LANES
-_MOST_MIXED_WEIGHTS = 1 << 21
-_TILE_ROWS = 24  # few enough for a tile's rows to stay in the first-level cache
+_ROWS = 32
+_WINDOW = 1024  # nodes that are sorted by degree together: few enough to stay in the second-level cache
+_MOST_MIXED_WEIGHTS = 1 << 22
+
+# A tile is laid out as [slot, vector of the tower, row, lane]. The slots are FUSED, then the node's own x.
+_MEAN, _MAX, _MIN, _STD, _SUM, _OWN = range(6)
+_PLANE = _ROWS * LANES
 
 
 class Tiles(NamedTuple):
-    """Runs of `order` that share a degree: `spans[t]` is (start, stop, place of the degree in `degrees`)."""
+    """Runs of `order`: `spans[t]` is (start, stop, place of their degree in `degrees`)."""
 
     order: Array
     spans: Array
     degrees: Array
+    bounds: Array  # of each thread's tiles, between which no edge runs
 
 
-def _tiles(g: Graph, by_degree: bool) -> Tiles:
-    degree = g.in_degree.numpy() if by_degree else np.zeros(g.num_nodes, np.int64)
-    order = np.argsort(degree.astype(np.min_scalar_type(degree.max())), kind="stable")
-    counts = np.bincount(degree)
-    degrees = np.flatnonzero(counts)
-    ends = counts[degrees].cumsum()
-    starts = np.concatenate([np.arange(a, b, _TILE_ROWS) for a, b in zip([0, *ends], ends, strict=False)])
-    spans = np.stack(
-        [starts, np.append(starts[1:], ends[-1]), np.searchsorted(ends, starts, "right")], axis=1
-    )
-    return Tiles(order, spans, degrees)
+def _tiles(g: Graph, threads: int) -> Tiles:
+    degree, parts = g.in_degree.numpy(), whole_graph_bounds(g)
+    present = np.bincount(degree) > 0
+    group = (present.cumsum() - 1)[degree]
+    edges = np.union1d(parts, np.arange(0, g.num_nodes, _WINDOW))
+    key = np.repeat(np.arange(len(edges) - 1), np.diff(edges)) * present.sum() + group
+    order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
+    counts = np.bincount(key)
+    rank = np.arange(g.num_nodes) - np.repeat(counts.cumsum() - counts, counts)
+    starts = np.flatnonzero(rank % _ROWS == 0)
+    spans = np.stack([starts, np.append(starts[1:], g.num_nodes), group[order[starts]]], axis=1)
+    return Tiles(order, spans, np.flatnonzero(present), np.searchsorted(starts, parts))
+
+
+@helper
+def _fill(
+    tile: Array, nodes: Array, in_ptr: Array, src: Array, x: Array, at_src: Array, at_edge: Any,
+    edge_rows: Any, first_column: int, f: int,
+) -> None:  # fmt: skip
+    slot = tile.shape[1] * _PLANE
+    for c in range(0, f, LANES):
+        column, count = first_column + c, f - c
+        for r in range(len(nodes)):
+            i, place = at(nodes, r), c * _ROWS + r * LANES
+            first, last = at(in_ptr, i), at(in_ptr, i + 1)
+            found = statistics(src, at_src, at_edge, edge_rows, first, last, column, count, x.shape[1])
+            store(tile, _MEAN * slot + place, LANES, found[_MEAN])
+            store(tile, _MAX * slot + place, LANES, found[_MAX])
+            store(tile, _MIN * slot + place, LANES, found[_MIN])
+            store(tile, _STD * slot + place, LANES, found[_STD])
+            store(tile, _SUM * slot + place, LANES, found[_SUM])
+            store(tile, _OWN * slot + place, LANES, load(x, i * x.shape[1] + column, count))
+
+
+@helper
+def _add_product(block: Any, tile: Array, place: int, depth: int, matrix: Array, c: int) -> Any:
+    """block + (eight rows of one slot, from `place`) @ matrix[:depth, c : c + LANES]."""
+    for start in range(0, depth, LANES):
+        for k in range(min(LANES, depth - start)):
+            weights = load(matrix, (start + k) * matrix.shape[1] + c, LANES)
+            block = add_outer(tile, place + start * _ROWS + k, LANES, weights, block)
+    return block
 
 
 @Kernel
-def _products(bounds: Array, order: Array, spans: Array, x: Array, weight: Array, out: Array) -> None:
-    """out[i, b, t] = sum over a of x[i, a, t] @ weight[degree, t, b, a], four rows at a time."""
-    _, towers, out_parts, in_parts, f, o = weight.shape
-    x_row, out_row = in_parts * towers * f, out_parts * towers * o
+def _forward(
+    bounds: Array, order: Array, spans: Array, in_ptr: Array, src: Array, x: Array, at_src: Array,
+    at_edge: Any, edge_rows: Any, slots: Array, weight: Array, bias: Array, tiles: Array, sums: Array,
+    out: Array,
+) -> None:  # fmt: skip
+    towers = weight.shape[1]
+    f, o = x.shape[1] // towers, out.shape[1] // towers
     for part in prange(len(bounds) - 1):
-        for tile in range(bounds[part], bounds[part + 1]):
-            start, last, group = spans[tile, 0], spans[tile, 1] - 1, spans[tile, 2]
-            for block in range(towers * out_parts):
-                t, b = block // out_parts, block % out_parts
-                for n in range(start, last + 1, 4):
-                    # A short tile repeats its last row, which only writes the same values again.
-                    i0, i1 = at(order, n), at(order, min(n + 1, last))
-                    i2, i3 = at(order, min(n + 2, last)), at(order, min(n + 3, last))
-                    for c in range(0, o, LANES):
-                        sum0 = sum1 = sum2 = sum3 = splat(0)
-                        w_at = (group * towers * out_parts + block) * in_parts * f * o + c
-                        for a in range(in_parts):
-                            for k in range((a * towers + t) * f, (a * towers + t + 1) * f):
-                                w = load(weight, w_at, o - c)
-                                w_at += o
-                                sum0 = fma(at(x, i0 * x_row + k), w, sum0)
-                                sum1 = fma(at(x, i1 * x_row + k), w, sum1)
-                                sum2 = fma(at(x, i2 * x_row + k), w, sum2)
-                                sum3 = fma(at(x, i3 * x_row + k), w, sum3)
-                        column = (b * towers + t) * o + c
-                        store(out, i0 * out_row + column, o - c, sum0)
-                        store(out, i1 * out_row + column, o - c, sum1)
-                        store(out, i2 * out_row + column, o - c, sum2)
-                        store(out, i3 * out_row + column, o - c, sum3)
-
-
-@Kernel
-def _weight_grads(bounds: Array, order: Array, spans: Array, x: Array, grad: Array, out: Array) -> None:
-    """out[part, degree, t, a] += x[i, a, t]^T grad[i, t], four of its rows at a time."""
-    _, groups, towers, parts, f, o = out.shape
-    x_row, grad_row = parts * towers * f, towers * o
-    for part in prange(len(bounds) - 1):
-        for tile in range(bounds[part], bounds[part + 1]):
-            start, stop, group = spans[tile, 0], spans[tile, 1], np.int64(part) * groups + spans[tile, 2]
-            for block in range(towers * parts):
-                t, a = block // parts, block % parts
+        tile, summed = tiles[part], sums[part]
+        for span in range(bounds[part], bounds[part + 1]):
+            nodes, group = order[spans[span, 0] : spans[span, 1]], spans[span, 2]
+            for t in range(towers):
+                _fill(tile, nodes, in_ptr, src, x, at_src, at_edge, edge_rows, t * f, f)
                 for c in range(0, o, LANES):
-                    out_at = (group * towers * parts + block) * f * o + c
-                    for k0 in range(0, f, 4):
-                        k1, k2, k3 = min(k0 + 1, f - 1), min(k0 + 2, f - 1), min(k0 + 3, f - 1)
-                        sum0, sum1 = load(out, out_at + k0 * o, o - c), load(out, out_at + k1 * o, o - c)
-                        sum2, sum3 = load(out, out_at + k2 * o, o - c), load(out, out_at + k3 * o, o - c)
-                        for n in range(start, stop):
-                            i = at(order, n)
-                            by_out = load(grad, i * grad_row + t * o + c, o - c)
-                            x_at = i * x_row + (a * towers + t) * f
-                            sum0 = fma(at(x, x_at + k0), by_out, sum0)
-                            sum1 = fma(at(x, x_at + k1), by_out, sum1)
-                            sum2 = fma(at(x, x_at + k2), by_out, sum2)
-                            sum3 = fma(at(x, x_at + k3), by_out, sum3)
-                        store(out, out_at + k0 * o, o - c, sum0)
-                        store(out, out_at + k1 * o, o - c, sum1)
-                        store(out, out_at + k2 * o, o - c, sum2)
-                        store(out, out_at + k3 * o, o - c, sum3)
+                    for r in range(0, len(nodes), BLOCK):
+                        block = zero_block()
+                        for p in range(len(slots)):
+                            place = at(slots, p) * tile.shape[1] * _PLANE + r * LANES
+                            block = _add_product(block, tile, place, f, weight[group, t, p], c)
+                        store_block(summed, r * LANES, LANES, block)
+                    shift = load(bias, t * o + c, o - c)
+                    for r in range(len(nodes)):
+                        place = at(nodes, r) * out.shape[1] + t * o + c
+                        store(out, place, o - c, load(summed, r * LANES, LANES) + shift)
 
 
-class _TowerProducts(torch.autograd.Function):
+@helper
+def _add_weight_grad(tile: Array, place: int, by_out: Array, rows: int, f: int, out: Array) -> None:
+    """out += (one slot of the tile)^T @ by_out."""
+    for c in range(0, out.shape[1], LANES):
+        for k in range(0, f, BLOCK):
+            block = load_block(out, k * out.shape[1] + c, out.shape[1])
+            column = place + k // LANES * _PLANE + k % LANES
+            for r in range(rows):
+                block = add_outer(
+                    tile, column + r * LANES, 1, load(by_out, c * _ROWS + r * LANES, LANES), block
+                )
+            store_block(out, k * out.shape[1] + c, out.shape[1], block)
+
+
+@helper
+def _five(tile: Array, place: int) -> Any:
+    slot = tile.shape[1] * _PLANE
+    mean, high = load(tile, _MEAN * slot + place, LANES), load(tile, _MAX * slot + place, LANES)
+    low, std = load(tile, _MIN * slot + place, LANES), load(tile, _STD * slot + place, LANES)
+    return mean, high, low, std, load(tile, _SUM * slot + place, LANES)
+
+
+@Kernel
+def _backward(
+    bounds: Array, order: Array, spans: Array, in_ptr: Array, src: Array, x: Array, at_src: Array,
+    at_edge: Any, edge_rows: Any, slots: Array, transposed: Array, grad: Array, tiles: Array,
+    by_tiles: Array, by_outs: Array, grad_weights: Array, grad_x: Array, grad_src: Array, grad_edges: Any,
+    edge_stride: int,
+) -> None:  # fmt: skip
+    towers, width = transposed.shape[1], x.shape[1]
+    f, o = width // towers, grad.shape[1] // towers
+    for part in prange(len(bounds) - 1):
+        tile, by_tile, by_out = tiles[part], by_tiles[part], by_outs[part]
+        slot, own_edges = tile.shape[1] * _PLANE, np.int64(part) * edge_stride
+        for span in range(bounds[part], bounds[part + 1]):
+            nodes, group = order[spans[span, 0] : spans[span, 1]], spans[span, 2]
+            for t in range(towers):
+                _fill(tile, nodes, in_ptr, src, x, at_src, at_edge, edge_rows, t * f, f)
+                for c in range(0, o, LANES):
+                    for r in range(len(nodes)):
+                        values = load(grad, at(nodes, r) * grad.shape[1] + t * o + c, o - c)
+                        store(by_out, c * _ROWS + r * LANES, LANES, values)
+                for p in range(len(slots)):
+                    place = at(slots, p) * slot
+                    _add_weight_grad(tile, place, by_out, len(nodes), f, grad_weights[part, group, t, p])
+                    for c in range(0, f, LANES):
+                        for r in range(0, len(nodes), BLOCK):
+                            block = _add_product(
+                                zero_block(), by_out, r * LANES, o, transposed[group, t, p], c
+                            )
+                            store_block(by_tile, place + c * _ROWS + r * LANES, LANES, block)
+                for c in range(0, f, LANES):
+                    column, count = t * f + c, f - c
+                    for r in range(len(nodes)):
+                        i, place = at(nodes, r), c * _ROWS + r * LANES
+                        store(grad_x, i * width + column, count, load(by_tile, _OWN * slot + place, LANES))
+                        spread_back(
+                            src, at_src, at_edge, edge_rows, at(in_ptr, i), at(in_ptr, i + 1), column, count,
+                            width, _five(tile, place), _five(by_tile, place), grad_src, grad_edges, own_edges,
+                        )  # fmt: skip
+
+
+class _Towers(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, tiles: Tiles, x: Tensor, weight: Tensor) -> Tensor:
-        ctx.tiles = tiles
-        ctx.save_for_backward(x, weight)
-        out = x.new_empty(len(x), 1, weight.shape[1] * weight.shape[-1])
-        _products(even_bounds(len(tiles.spans)), tiles.order, tiles.spans, x, weight.unsqueeze(2), out)
+    def forward(
+        ctx: Any, g: Graph, tiles: Tiles, slots: Array, edge_rows: Any, x: Tensor, at_src: Tensor,
+        at_edge: Any, weight: Tensor, bias: Tensor,
+    ) -> Tensor:  # fmt: skip
+        ctx.layout = tiles.bounds, tiles.order, tiles.spans, g.in_ptr, g.src
+        ctx.slots, parts = slots, len(tiles.bounds) - 1
+        ctx.save_for_backward(x, at_src, at_edge, edge_rows, weight)
+        ctx.tile_shape = parts, _OWN + 1, weight.shape[3] // LANES, _PLANE
+        scratch, out = (
+            (x.new_zeros(ctx.tile_shape), x.new_zeros(parts, _PLANE)),
+            x.new_empty(len(x), len(bias)),
+        )
+        _forward(*ctx.layout, x, at_src, at_edge, edge_rows, slots, weight, bias, *scratch, out)
         return out
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor]:
-        x, weight = ctx.saved_tensors
-        order, spans, _ = ctx.tiles
-        bounds, grad = even_bounds(len(spans)), grad.contiguous()
-        grad_x, grad_weights = torch.empty_like(x), x.new_zeros(len(bounds) - 1, *weight.shape)
-        _products(bounds, order, spans, grad, weight.mT.unsqueeze(3).contiguous(), grad_x)
-        _weight_grads(bounds, order, spans, x, grad, grad_weights)
-        return None, grad_x, grad_weights.sum(0)
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, at_src, at_edge, edge_rows, weight), parts = ctx.saved_tensors, ctx.tile_shape[0]
+        scratch = *x.new_zeros(2, *ctx.tile_shape), x.new_zeros(parts, weight.shape[4] * _ROWS)
+        grad_weights, grad_x, grad_src = (
+            x.new_zeros(parts, *weight.shape),
+            torch.empty_like(x),
+            torch.zeros_like(x),
+        )
+        grad_edges, edge_stride = edge_grads(at_edge, edge_rows, parts)
+        inputs = x, at_src, at_edge, edge_rows, ctx.slots, weight.mT.contiguous(), grad.contiguous()
+        _backward(*ctx.layout, *inputs, *scratch, grad_weights, grad_x, grad_src, grad_edges, edge_stride)
+        grad_edge = None if grad_edges is None else joined(grad_edges)
+        return None, None, None, None, grad_x, grad_src, grad_edge, joined(grad_weights), grad.sum(0)
 
 
-def tower_linear(g: Graph, x: Tensor, weight: Tensor, scalers: Callable[[Tensor], Tensor] | None) -> Tensor:
-    if weight.shape[-1] > _WIDEST_TOWER or not g.num_nodes or weight.dtype != x.dtype:
-        return reference.tower_linear(g, x, weight, scalers)
-    tiles = g.derived(_tiles, scalers is not None)
-    if len(tiles.degrees) * weight[:, 0].numel() > _MOST_MIXED_WEIGHTS:
-        return reference.tower_linear(g, x, weight, scalers)
-    mixed = weight.transpose(0, 1)
-    if scalers is not None:
-        mixed = torch.tensordot(scalers(torch.from_numpy(tiles.degrees).float()), mixed, dims=1)
-    return _TowerProducts.apply(tiles, x.contiguous(), mixed.contiguous()).squeeze(1)
+def _mixed(weights: TowerWeights, scalers: Scalers, reductions: tuple[str, ...], degrees: Array) -> Tensor:
+    """For each degree, the weights of the aggregates and then of x: [degrees, towers, reductions + 1, f, o]."""
+    mixed = torch.tensordot(scalers(torch.from_numpy(degrees).float()), weights.aggregates, dims=([1], [1]))
+    # How many times each reduction takes in the destination's term.
+    times = {"std": 0 * degrees, "sum": degrees}
+    shares = np.stack([times.get(name, degrees > 0) for name in reductions], axis=1, dtype=np.float32)
+    through_messages = weights.dst @ (mixed * torch.from_numpy(shares)[:, None, :, None, None]).sum(2)
+    both = torch.cat([mixed, (weights.own + through_messages).unsqueeze(2)], dim=2)
+    return functional.pad(both, (0, -both.shape[4] % LANES, 0, -both.shape[3] % LANES))
+
+
+def tower_update(
+    g: Graph,
+    x: Tensor,
+    at_src: Tensor,
+    reductions: tuple[str, ...],
+    weights: TowerWeights,
+    scalers: Scalers,
+    at_edge: Tensor | None,
+    edge_rows: Tensor | None,
+) -> Tensor | None:
+    """None where the kernel does not apply, or would need too many mixed weights."""
+    if not g.num_nodes or not can_fuse(reductions, (at_src, *weights), at_edge, edge_rows):
+        return None
+    tiles = g.derived(_tiles, torch.get_num_threads())
+    if len(tiles.degrees) * weights.aggregates[:, 0].numel() > _MOST_MIXED_WEIGHTS:
+        return None
+    slots = np.array([*map(FUSED.index, reductions), _OWN])
+    weight = _mixed(weights, scalers, reductions, tiles.degrees)
+    tensors = map(packed, (edge_rows, x, at_src, at_edge, weight, weights.bias))
+    return _Towers.apply(g, tiles, slots, *tensors)
