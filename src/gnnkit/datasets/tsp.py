@@ -29,6 +29,7 @@ OPTIONS = {"n", "seed", "source", "solver"}
 
 _Positive = Annotated[int, msgspec.Meta(ge=1)]
 _UNNAMED_SHARES = Counts(80, 10, 10)
+_FILES_NAMED = 4
 _TIME_GROWS_AS = 2.5  # the power of the number of cities
 
 
@@ -120,10 +121,10 @@ class ImportedTours(_Tours):
             request.refuse_setting("max_lp_solves", reason)
         super().__init__(request, counts, solves=self.spool.unsolved > 0)
 
-        if unread := len(archive.members) - len(files):
-            self.changes.append(
-                f"{unread} other files were not read, as they are no instances by their names."
-            )
+        read = {file.path for file in files}
+        if unread := sorted(member.path.name for member in archive.members if member.path not in read):
+            more = f" and {len(unread) - _FILES_NAMED} more" * (len(unread) > _FILES_NAMED)
+            self.changes.append(f"Left unread: {', '.join(unread[:_FILES_NAMED])}{more}.")
         if self.spool.without_points:
             self.changes.append(
                 f"{self.spool.without_points} instances are only a matrix, so their node x is 0."

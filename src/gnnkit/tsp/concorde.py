@@ -23,6 +23,9 @@ from gnnkit.data.records import Array
 from gnnkit.tsp.instance import RESOLUTION, Instance, is_tour
 from gnnkit.tsp.tsplib import format_tsplib
 
+# Below this Concorde turns to another method, which fails on distances over 32,768.
+FEWEST_CITIES = 10
+
 _INSTANCE, _TOUR = "instance.tsp", "instance.sol"
 _LARGEST_INT = 2**31 - 1
 

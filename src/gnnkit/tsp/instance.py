@@ -1,5 +1,6 @@
 """A set of cities with its metric, and what is true of any tour through it."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -65,7 +66,7 @@ class Instance:
         return self.distance(cities[:, None], cities)
 
     def tour_length(self, tour: Array) -> float:
-        return float(self.distance(tour, np.roll(tour, -1)).sum())
+        return math.fsum(self.distance(tour, np.roll(tour, -1)))
 
     def without_repeats(self) -> tuple["Instance", Array]:
         """The distinct points, and which of them stands in for each city.

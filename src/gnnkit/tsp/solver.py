@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from gnnkit.core.errors import GnnkitError, InputError
 from gnnkit.core.names import choose
 from gnnkit.data.records import Array
-from gnnkit.tsp.concorde import find_concorde
+from gnnkit.tsp.concorde import FEWEST_CITIES, find_concorde
 from gnnkit.tsp.instance import Instance, canonical, check_distances, check_size, is_tour
 
 SOLVERS = ("auto", "builtin", "concorde")
@@ -53,7 +53,7 @@ def _shortest(rounded: Instance, solver: str, limit: int | None, scratch: Path |
     if len(rounded) <= _MOST_ENUMERATED:
         tours = (np.array([0, *rest]) for rest in itertools.permutations(range(1, len(rounded))))
         return min(tours, key=rounded.tour_length), 0.0
-    if solver == "concorde" and (concorde := find_concorde()):
+    if solver == "concorde" and len(rounded) >= FEWEST_CITIES and (concorde := find_concorde()):
         return concorde.solve(rounded, distances.astype(np.int64), scratch), 0.0
 
     from gnnkit.tsp.search import branch_and_cut
