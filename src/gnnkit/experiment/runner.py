@@ -60,6 +60,16 @@ def run_spec(
     if run := finished_run(folder):
         log.info("Skipping %s, which is finished", folder.path)
         return run
+    if plugin and not folder.record_file.exists():
+        from gnnkit.experiment.trial import Trials
+
+        Trials().take(spec, dataset, plugin)
+    return train_spec(spec, dataset, folder, placement, plugin)
+
+
+def train_spec(
+    spec: RunSpec, dataset: Dataset, folder: RunFolder, placement: Placement, plugin: str | None
+) -> Run:
     from gnnkit.training.run import execute
     from gnnkit.training.runtime import choose_device
 

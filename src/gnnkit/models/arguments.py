@@ -1,10 +1,14 @@
 """Checks `model.args` against the constructors that will receive them."""
 
 import inspect
+import keyword
 import typing
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
+from gnnkit.core.errors import InputError
 from gnnkit.core.names import choose
 from gnnkit.core.settings import convert
 
@@ -14,23 +18,48 @@ _PREFIX = "model.args."
 def share_out(arguments: Mapping[str, Any], network: type, layer: type | None) -> tuple[dict, dict]:
     """The network's arguments and the layer's, each converted to its annotated type."""
     for_network, for_layer = _keywords(network), _keywords(layer) if layer else {}
-    open_ended = layer is not None and any(
-        each.kind is each.VAR_KEYWORD for each in inspect.signature(layer).parameters.values()
-    )
+    parameters = _after_first(layer) if layer else []
+    open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters)
     kinds = {**for_layer, **for_network}
+    # A word of Python's own is spelled `lambda_` in a constructor, and `lambda` in a setting.
+    names = {
+        _PREFIX + (name[:-1] if keyword.iskeyword(name.removesuffix("_")) else name): name for name in kinds
+    }
     shares: tuple[dict, dict] = {}, {}
     for name, value in arguments.items():
-        if not open_ended:
-            name = choose(_PREFIX + name, [_PREFIX + each for each in kinds], "setting").removeprefix(_PREFIX)
-        shares[name not in for_network][name] = convert(_PREFIX + name, value, kinds.get(name, Any))
+        key = _PREFIX + name
+        if name not in kinds and (key in names or not open_ended):
+            name = names[choose(key, names, "setting")]
+        shares[name not in for_network][name] = convert(key, value, kinds.get(name, Any))
+    for each in parameters:
+        if layer and each.name in for_layer and each.default is each.empty and each.name not in shares[1]:
+            raise InputError(
+                f"{layer.__name__} needs its argument {each.name}: add --set {_PREFIX}{each.name}=VALUE"
+            )
     return shares
 
 
+def _after_first(cls: type) -> list[inspect.Parameter]:
+    """A constructor's first argument is the context or the blueprint."""
+    return list(inspect.signature(cls).parameters.values())[1:]
+
+
 def _keywords(cls: type) -> dict[str, Any]:
-    """The type of each constructor argument after the first, which is the context or blueprint."""
     try:
         hints = typing.get_type_hints(cls.__init__, include_extras=True)  # type: ignore[misc]
-    except NameError:  # annotations that name what only a type checker imports
+    except (NameError, TypeError):  # annotations that only a type checker can read
         hints = {}
-    named = list(inspect.signature(cls).parameters.values())[1:]
-    return {p.name: hints.get(p.name, Any) for p in named if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+    named = [each for each in _after_first(cls) if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
+    return {each.name: _kind(hints.get(each.name), each.default) for each in named}
+
+
+def _kind(hint: Any, default: Any) -> Any:
+    """The annotation, if a setting can be checked against it; else what the default suggests."""
+    try:
+        if hint is not None and msgspec.inspect.type_info(hint):
+            return hint
+    except TypeError:
+        pass
+    if isinstance(default, str):
+        return str | list  # so that "none" stays a word
+    return bool if isinstance(default, bool) else Any
