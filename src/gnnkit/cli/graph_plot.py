@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
+from scipy.spatial import KDTree
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import replacing
@@ -24,6 +25,7 @@ FORMATS = ("png", "svg", "pdf")
 _MOST_NODES = 400
 _MOST_LABELLED_NODES = 60
 _DENSE_DEGREE = 10
+_PICTURE_SIDE = 400
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 _GREY = "#8a8f98"
 
@@ -93,11 +95,13 @@ def _draw_superpixels(axes: Axes, record: GraphRecord) -> None:
     x = record.node["x"]
     colours = np.broadcast_to(x[:, :-2], (len(x), 3)).clip(0, 1)
     places = x[:, [-1, -2]]
-    _lines(axes, places, record.src, record.dst, color=_GREY, linewidth=0.5, alpha=0.5)
-    axes.scatter(
-        *places.T, s=min(60_000 / len(x), 900), c=colours, edgecolors=_GREY, linewidths=0.6, zorder=2
-    )
-    axes.invert_yaxis()  # rows count downwards
+    # Only the centres are stored, so each point of the picture takes the colour of the nearest.
+    width, height = places.max(axis=0) + places.min(axis=0) + 1e-3
+    grid = np.meshgrid(np.linspace(0, width, _PICTURE_SIDE), np.linspace(0, height, _PICTURE_SIDE))
+    _, nearest = KDTree(places).query(np.stack(grid, axis=-1))
+    axes.imshow(colours[nearest], extent=(0, width, height, 0), zorder=0)
+    _lines(axes, places, record.src, record.dst, color=_GREY, linewidth=0.5, alpha=0.6)
+    axes.scatter(*places.T, s=40, c=colours, edgecolors=_GREY, linewidths=0.8, zorder=2)
 
 
 def _draw_network(axes: Axes, record: GraphRecord, schema: Schema) -> list[str]:

@@ -67,7 +67,27 @@ def explaining_damage(path: object) -> Iterator[None]:
     except _DAMAGE as error:
         raise InputError(f"the archive is cut short or damaged ({error})", path=str(path)) from error
     except OSError as error:
-        raise InputError(f"cannot read: {describe_os_error(error)}", path=str(path)) from error
+        raise InputError(
+            f"cannot read: {describe_os_error(error)}", path=error.filename or str(path)
+        ) from error
+
+
+def printable(name: str) -> str:
+    """A file's name with any bytes that are not UTF-8 spelled out, so that JSON can hold it."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """In name order, less hidden ones. Unlike `rglob`, it passes over no linked or unreadable folder."""
+    if folder.resolve() in _above:
+        return
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            yield from files_under(path, (*_above, folder.resolve()))
+        elif path.is_file() or not path.exists():  # a broken link is an error once it is read
+            yield path
 
 
 class _Bounded(io.RawIOBase):
@@ -168,9 +188,8 @@ class Archive:
 
     def _list(self, path: Path, name: str) -> None:
         if path.is_dir():
-            for file in sorted(path.rglob("*")):
-                if file.is_file():
-                    self._add(file.relative_to(path).as_posix(), str(file), partial(file.open, "rb"))
+            for file in files_under(path):
+                self._add(file.relative_to(path).as_posix(), str(file), partial(file.open, "rb"))
             return
         with path.open("rb") as stream:
             head = stream.read(512)
@@ -205,9 +224,9 @@ class Archive:
     def _add(
         self, name: str, place: str | None, opener: Callable[[], Any], archive: Path | None = None
     ) -> None:
-        inner = PurePosixPath(name.replace("\\", "/"))
+        inner = PurePosixPath(printable(name.replace("\\", "/")))
         if not any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in inner.parts):
-            self.members.append(Member(inner, place or f"{archive}:{inner}", self.limits, opener))
+            self.members.append(Member(inner, printable(place or f"{archive}:{inner}"), self.limits, opener))
 
 
 def _open_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:

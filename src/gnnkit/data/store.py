@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.files import write_bytes, write_json
+from gnnkit.core.files import read_json, write_bytes, write_json
 from gnnkit.core.folders import PathLike, data_folder
 from gnnkit.core.ids import short
 from gnnkit.core.names import normalise, suggest
 from gnnkit.core.progress import log
 from gnnkit.data.dataset import Dataset
-from gnnkit.data.manifest import MANIFEST, Manifest
+from gnnkit.data.manifest import FORMAT_VERSION, MANIFEST, Manifest
 
 _LATEST = "latest"
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
@@ -103,9 +103,20 @@ def publish(built: Path, manifest: Manifest, root: Path) -> Dataset:
         write_json(built / MANIFEST, manifest)
         final.parent.mkdir(parents=True, exist_ok=True)
         if final.exists():
+            _refuse_newer(final / MANIFEST)
             log.info("Replacing the damaged copy in %s", final)
             final.rename(built.with_name("damaged"))
         shutil.move(built, final)
     dataset = Dataset(final)
     mark_latest(dataset)
     return dataset
+
+
+def _refuse_newer(path: Path) -> None:
+    """What a later gnnkit wrote is not damage, and must not be replaced."""
+    try:
+        version = read_json(path, dict).get("format_version")
+    except InputError:
+        return
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"format version {version} is newer than this gnnkit's; upgrade gnnkit", path=path)

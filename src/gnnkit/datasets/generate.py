@@ -4,32 +4,36 @@ import importlib.metadata
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
+import filelock
 import msgspec
 
-from gnnkit.core import settings as settings_module
-from gnnkit.core.errors import InputError
+from gnnkit.core.errors import InputError, Stopped
 from gnnkit.core.files import sole_writer
 from gnnkit.core.folders import PathLike, data_folder
-from gnnkit.core.ids import file_checksum, id_of, short
+from gnnkit.core.ids import short
 from gnnkit.core.names import choose, normalise, suggest
 from gnnkit.core.progress import log
+from gnnkit.core.settings import build, convert
 from gnnkit.core.version import __version__
 from gnnkit.data import store
-from gnnkit.data.archives import Archive, Limits
-from gnnkit.data.catalog import Entry, Published, load_catalog
+from gnnkit.data.archives import Limits
+from gnnkit.data.catalog import Entry, load_catalog
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.manifest import Manifest, Provenance
-from gnnkit.data.staging import Assembly, Staging
+from gnnkit.data.staging import Staging
 from gnnkit.datasets.production import produce_indexed, produce_streamed
-from gnnkit.datasets.source import FLAGS, IndexedPlan, Plan, Request, Source, StreamedPlan, find_source
+from gnnkit.datasets.recipe import is_as_catalogued, recipe_id, recipe_of, size_mismatch
+from gnnkit.datasets.source import FLAGS, IndexedPlan, Request, Source, StreamedPlan, find_source
 from gnnkit.datasets.workers import available_cores
 
 _OFFICIAL = "-official"
+_LARGEST_COUNT = 100_000_000
+_STAGING = ".staging"
 
 
 def generate(
@@ -66,19 +70,19 @@ def generate(
             f"{FLAGS[option]} has no effect on {entry.name}, which takes {takes or 'no options'}"
         )
     for flag, count in {"--n": n, "--workers": workers}.items():
-        if count is not None and count < 1:
-            raise InputError(f"{flag} must be at least 1, not {count}")
+        if count is not None and not 1 <= count <= _LARGEST_COUNT:
+            raise InputError(f"{flag} must be from 1 to {_LARGEST_COUNT:,}, not {count}")
 
     changed = {normalise(key).replace("-", "_"): value for key, value in (settings or {}).items()}
     shard_size = changed.pop("shard_size", None)
     if shard_size is not None:
-        shard_size = settings_module.convert("shard_size", shard_size, Annotated[int, msgspec.Meta(ge=1)])
+        shard_size = convert("shard_size", shard_size, Annotated[int, msgspec.Meta(ge=1)])
     target = target or entry.target
     root = data_folder(data_dir).absolute()
-    workshop = root / ".staging" / stored_name
+    workshop = root / _STAGING / stored_name
     request = Request(
         entry=entry,
-        settings=settings_module.build(module.Settings, {**entry.settings, **changed}),
+        settings=build(module.Settings, {**entry.settings, **changed}),
         scratch=workshop / "scratch",
         downloads=root / ".downloads",
         n=n,
@@ -117,8 +121,14 @@ def ensure_dataset(
             f"{entry.name} is not generated yet, and that takes hours. Run this first, "
             f"with --n for a smaller set:\n  {shlex.join(command)}"
         )
-    log.info("%s is not in %s yet, so it is generated first", entry.name, data_folder(data_dir))
-    return generate(entry.name, data_dir=data_dir, catalog=catalog)
+    # The runs of a study may all miss it at once. One generates it, and the others wait.
+    queue = data_folder(data_dir) / _STAGING / f".{entry.name}.queue"
+    queue.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(queue):
+        with suppress(store.DatasetNotFound):
+            return store.load_dataset(name, data_dir=data_dir)
+        log.info("%s is not in %s yet, so it is generated first", entry.name, data_folder(data_dir))
+        return generate(entry.name, data_dir=data_dir, catalog=catalog)
 
 
 def _stored_name(entry: Entry, alias: str | None, entries: Mapping[str, Entry]) -> str:
@@ -156,19 +166,20 @@ def _make(
     module: Source, request: Request[Any], name: str, root: Path, shard_size: int | None, workers: int | None
 ) -> Dataset:
     plan = module.plan(request)
-    recipe = _recipe(module, request)
-    fingerprint = dict(plan.fingerprint()) if isinstance(plan, IndexedPlan) else {}
-    recipe_id = id_of(
-        [request.entry.name, request.entry.variant, recipe, fingerprint, plan.schema, _size(plan)]
-    )
-    staging = Staging(request.scratch.with_name(short(recipe_id)), plan.schema)
+    recipe = recipe_of(module, request, plan)
+    identity = recipe_id(recipe, request, plan)
+    staging = Staging(request.scratch.with_name(short(identity)), plan.schema)
     shard_size = shard_size or plan.shard_size
 
     if isinstance(plan, IndexedPlan):
-        if finished := _finished(root, name, recipe_id):
+        if finished := _finished(root, name, identity):
             return finished
         workers = workers or available_cores()
-        total = produce_indexed(plan, staging, label=name, shard_size=shard_size, workers=workers)
+        try:
+            total = produce_indexed(plan, staging, label=name, shard_size=shard_size, workers=workers)
+        except (KeyboardInterrupt, Stopped):
+            log.info("The finished graphs are kept. The same command goes on from there.")
+            raise
     else:
         assert isinstance(plan, StreamedPlan)
         if workers and workers > 1:
@@ -179,14 +190,16 @@ def _make(
 
     splits = plan.splits()
     assembly = staging.assemble(total, shard_size, splits)
+    if isinstance(request.settings, Limits):
+        request.settings.check_nodes(assembly.node_counts.max(), request.source or name)
     remarks = plan.remarks(staging.read_back(assembly))
-    mismatch = _mismatch(request, assembly)
+    mismatch = size_mismatch(request, assembly)
     manifest = Manifest(
         name=name,
         entry=request.entry.name,
-        standard=plan.standard and not mismatch and _is_as_catalogued(module, request, total),
+        standard=plan.standard and not mismatch and is_as_catalogued(module, request, total),
         content_id=assembly.content_id,
-        recipe_id=recipe_id,
+        recipe_id=identity,
         graphs=total,
         nodes=int(assembly.node_counts.sum()),
         edges=int(assembly.edge_counts.sum()),
@@ -195,10 +208,9 @@ def _make(
         notes=[*remarks.notes, *mismatch],
         changes=list(remarks.changes),
         provenance=Provenance(
-            **recipe,
+            **{**msgspec.structs.asdict(recipe), "details": {**recipe.details, **remarks.provenance}},
             versions={"gnnkit": __version__, "numpy": importlib.metadata.version("numpy")},
             created=datetime.now(UTC).isoformat(timespec="seconds"),
-            details={**fingerprint, **remarks.provenance},
         ),
         schema=plan.schema,
         sizes=assembly.sizes,
@@ -210,60 +222,10 @@ def _make(
     return dataset
 
 
-def _size(plan: Plan) -> object:
-    return plan.counts if isinstance(plan, IndexedPlan) else None
-
-
-def _recipe(module: Source, request: Request[Any]) -> dict[str, Any]:
-    """All that the request says about the graphs."""
-    options = {key: getattr(request, key) for key in FLAGS if key in module.OPTIONS and key != "source"}
-    paths = [request.source] if request.source else [path for each in request.archives for path in each.paths]
-    return {
-        "source": request.entry.source,
-        "source_version": module.VERSION,
-        "options": {key: value for key, value in options.items() if value or key == "seed"},
-        "settings": _deciding(request.settings),
-        "inputs": {path.absolute().name: _checksum(path) for path in paths},
-    }
-
-
-def _deciding(settings: msgspec.Struct) -> dict[str, Any]:
-    values = msgspec.structs.asdict(settings)
-    return {key: msgspec.to_builtins(values[key]) for key in values if key not in Limits.__struct_fields__}
-
-
-def _checksum(path: Path) -> str:
-    if not path.is_dir():
-        return file_checksum(path)
-    with Archive([path], Limits()) as folder:
-        return id_of({str(member.path): file_checksum(path / member.path) for member in folder.members})
-
-
-def _finished(root: Path, name: str, recipe_id: str) -> Dataset | None:
+def _finished(root: Path, name: str, identity: str) -> Dataset | None:
     for dataset in store.list_versions(root, name=name):
-        if dataset.manifest.recipe_id == recipe_id and store.is_intact(dataset.path):
+        if dataset.manifest.recipe_id == identity and store.is_intact(dataset.path):
             log.info("%s is already generated", dataset.label)
             store.mark_latest(dataset)
             return dataset
     return None
-
-
-def _mismatch(request: Request[Any], assembly: Assembly) -> list[str]:
-    """A note, where a whole import is not of the published size."""
-    published, graphs = request.entry.published, len(assembly.node_counts)
-    found = Published(graphs, assembly.node_counts.mean(), assembly.edge_counts.mean())
-    if published is None or published.matches(found) or (request.n and graphs < published.graphs):
-        return []
-    return [f"This is not the published {request.entry.name}: it has {found}, not {published}."]
-
-
-def _is_as_catalogued(module: Source, request: Request[Any], total: int) -> bool:
-    entry = request.entry
-    full = entry.published.graphs if entry.published else entry.counts.total if entry.counts else None
-    defaults = settings_module.build(module.Settings, entry.settings) if not entry.general else None
-    return (
-        defaults is not None
-        and total == full
-        and request.seed == entry.seed
-        and _deciding(request.settings) == _deciding(defaults)
-    )

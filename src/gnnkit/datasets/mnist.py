@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gnnkit.core.errors import InputError
+from gnnkit.core.ids import file_checksum
 from gnnkit.data.archives import Archive, Member
 from gnnkit.data.records import Array
 from gnnkit.data.schema import numbered
@@ -18,13 +19,14 @@ from gnnkit.datasets.image_graphs import (
     benchmark_split,
     superpixel_schema,
 )
-from gnnkit.datasets.source import Request
+from gnnkit.datasets.source import Remarks, Request
 
 VERSION = 1
 OPTIONS = {"n", "seed", "source"}
 
 CLASSES = numbered(10)[0]
 _BLOCK = 1000
+_PIXELS_SHA256 = "5b92582eb909c82a9bfefcd44acbe9233be3eb5b419a44cf211022ad2bf4bf96"
 
 
 class Settings(SlicSettings, frozen=True):
@@ -71,4 +73,11 @@ def plan(request: Request[Settings]) -> ImageGraphs:
     archive, images = request.files(), Images(request.scratch)
     train = _add_part(images, archive, "train")
     test = _add_part(images, archive, "t10k") if archive.matching("t10k-*") else 0
-    return ImageGraphs(request, images, superpixel_schema(1, CLASSES), *benchmark_split(request, train, test))
+    split, remarks = benchmark_split(request, train, test)
+    # Fashion-MNIST and its kin come in files of the same names and sizes.
+    is_mnist = file_checksum(images.path) == _PIXELS_SHA256
+    if not is_mnist:
+        remarks = Remarks(notes=remarks.notes or ["These images are not MNIST's own 70,000."])
+    graphs = ImageGraphs(request, images, superpixel_schema(1, CLASSES), split, remarks)
+    graphs.standard = is_mnist
+    return graphs

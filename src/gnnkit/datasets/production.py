@@ -58,7 +58,7 @@ def produce_indexed(plan: IndexedPlan, staging: Staging, *, label: str, shard_si
             cost_left, cost_done = cost_left - costs[unit], cost_done + costs[unit]
             # Wall time includes the graphs still in hand, so quick ones that end first do not flatter it.
             seconds = (time.monotonic() - started) * max(cost_left, 0) / (cost_done or 1)
-            known = tracker.done + len(unit) - done >= _GRAPHS_BEFORE_ESTIMATE
+            known = done + _GRAPHS_BEFORE_ESTIMATE <= tracker.done + len(unit) < total
             tracker.advance(len(unit), time_left=f"about {clock(seconds)}" if known else "")
     if failures:
         raise GnnkitError(_describe(failures))
@@ -87,9 +87,13 @@ def produce_streamed(plan: StreamedPlan, staging: Staging, *, label: str, shard_
     """Store the graphs as they are read, and return how many there were."""
     staging.clear()
     records, total = iter(plan.graphs()), 0
-    with track(label, plan.total) as tracker:
-        while added := staging.add(total, _one_shard(records, shard_size, tracker)):
-            total += added
+    try:
+        with track(label, plan.total) as tracker:
+            while added := staging.add(total, _one_shard(records, shard_size, tracker)):
+                total += added
+    except BaseException:
+        staging.clear()  # an import starts afresh, so its pieces would only take up room
+        raise
     return total
 
 

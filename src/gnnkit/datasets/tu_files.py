@@ -143,6 +143,8 @@ def _distinct_edges(keys: Array, values: list[Array]) -> Array:
 
 
 def _changes(repeats: int, src: Array, dst: Array, edge_owner: Array, nodes: int) -> Iterator[str]:
+    if not len(src):
+        yield "The file of edges is empty, so no graph has any."
     if repeats:
         yield f"Dropped {repeats} lines that repeat an earlier edge."
     one_way = lacks_reverse(src, dst, nodes)

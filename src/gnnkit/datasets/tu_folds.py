@@ -25,14 +25,12 @@ class _Fold(msgspec.Struct):
 
 def read_folds(path: Path, name: str, graphs: int, limits: Limits) -> list[Split]:
     """The folds of the set `name` in a zip, a folder or a file. Each must hold every graph once."""
-    prefix = glob.escape(name)
-    if path.suffix == ".index" and path.is_file():  # one of three files that belong together
-        stem = path.name.rpartition("_")[0]
-        paths, prefix = [path.with_name(f"{stem}_{part}.index") for part in PARTS], glob.escape(stem)
-    else:
-        paths = [path]
+    paths, prefix, ending = [path], glob.escape(name), path.suffix.lower()
+    if ending == ".index" and path.is_file():  # one of three files that belong together
+        prefix = glob.escape(path.name.rpartition("_")[0])
+        paths = [each for each in sorted(path.parent.iterdir()) if each.suffix.lower() == ending]
     with Archive(paths, limits) as archive:
-        as_json = archive.find("*" if path.suffix == ".json" else f"{prefix}_splits.json")
+        as_json = archive.find("*" if ending == ".json" else f"{prefix}_splits.json")
         as_index = archive.find(f"{prefix}_train.index")
         if as_json and as_index:
             raise InputError(f"it holds both {as_json.path} and {as_index.path}; name one of them", path=path)
@@ -59,7 +57,7 @@ def _split(*parts: list[int] | list[float]) -> Split:
 
 def _from_json(member: Member) -> list[Split]:
     try:
-        folds = msgspec.json.decode(open_text(member).read(), type=list[_Fold])
+        folds = msgspec.json.decode(open_text(member).read(), type=list[_Fold], strict=False)
     except msgspec.DecodeError as error:
         raise InputError(f"not a list of folds: {error}", path=str(member)) from error
     return [
