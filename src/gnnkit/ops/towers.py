@@ -34,7 +34,7 @@ def tower_update(
     """Aggregate, scale by degree and map, tower by tower. On tower t's slice of each [nodes, towers * f]:
 
         m_ij  = at_src_j + x_i dst[t] + at_edge_ij
-        out_i = bias + x_i own[t] + sum over s and r of scalers(deg_i)[s] * reduction_r(m_ij) aggregates[t, s, r]
+        out_i = bias + x_i own[t] + sum over s, r of scalers(deg_i)[s] * reduce_r(m_ij) aggregates[t, s, r]
 
     `scalers` maps a vector of degrees to [degrees, scalers]. The edge terms are as in `aggregate`.
     """

@@ -207,7 +207,7 @@ class _Towers(torch.autograd.Function):
 
 
 def _mixed(weights: TowerWeights, scalers: Scalers, reductions: tuple[str, ...], degrees: Array) -> Tensor:
-    """For each degree, the weights of the aggregates and then of x: [degrees, towers, reductions + 1, f, o]."""
+    """The weights of the aggregates and then of x, padded: [degrees, towers, reductions + 1, f, o]."""
     mixed = torch.tensordot(scalers(torch.from_numpy(degrees).float()), weights.aggregates, dims=([1], [1]))
     # How many times each reduction takes in the destination's term.
     times = {"std": 0 * degrees, "sum": degrees}
