@@ -18,8 +18,7 @@ _PREFIX = "model.args."
 def share_out(arguments: Mapping[str, Any], network: type, layer: type | None) -> tuple[dict, dict]:
     """The network's arguments and the layer's, each converted to its annotated type."""
     for_network, for_layer = _keywords(network), _keywords(layer) if layer else {}
-    parameters = _after_first(layer) if layer else []
-    open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    open_ended = layer is not None and any(each.kind is each.VAR_KEYWORD for each in _after_first(layer))
     kinds = {**for_layer, **for_network}
     # A word of Python's own is spelled `lambda_` in a constructor, and `lambda` in a setting.
     names = {
@@ -31,12 +30,14 @@ def share_out(arguments: Mapping[str, Any], network: type, layer: type | None) -
         if name not in kinds and (key in names or not open_ended):
             name = names[choose(key, names, "setting")]
         shares[name not in for_network][name] = convert(key, value, kinds.get(name, Any))
-    for each in parameters:
-        if layer and each.name in for_layer and each.default is each.empty and each.name not in shares[1]:
-            raise InputError(
-                f"{layer.__name__} needs its argument {each.name}: add --set {_PREFIX}{each.name}=VALUE"
-            )
     return shares
+
+
+def require_arguments(layer: type, arguments: Mapping[str, Any]) -> None:
+    for each in _after_first(layer):
+        is_named = each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        if is_named and each.default is each.empty and each.name not in arguments:
+            raise InputError(f"the layer needs {each.name}: add --set {_PREFIX}{each.name}=VALUE")
 
 
 def _after_first(cls: type) -> list[inspect.Parameter]:

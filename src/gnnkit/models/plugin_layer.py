@@ -10,6 +10,7 @@ from gnnkit.adapters import dgl_layers, pyg_layers
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import suggest
 from gnnkit.graph import Graph
+from gnnkit.models.arguments import require_arguments
 from gnnkit.models.library_layer import as_layer
 from gnnkit.models.plugin_errors import Blame
 from gnnkit.models.plugin_import import import_plugin
@@ -55,6 +56,7 @@ def _guarded(layer: type[Layer], written: type[nn.Module], blame: Blame) -> type
         @functools.wraps(layer.__init__)
         def __init__(self, ctx: Context, **arguments: Any) -> None:
             with blame.while_building(written):
+                require_arguments(layer, arguments)
                 super().__init__(ctx, **arguments)
                 if any(map(nn.parameter.is_lazy, self.parameters())):
                     raise InputError("lazy parameters cannot be counted; give their size, from ctx.d_in")
