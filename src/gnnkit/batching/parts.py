@@ -10,6 +10,8 @@ import torch
 
 from gnnkit.batching.batch import BatchSource
 from gnnkit.batching.memory import memory_limit
+from gnnkit.batching.samplers.registry import make_sampler
+from gnnkit.batching.samplers.sampler import LargeGraph
 from gnnkit.batching.statistics import Statistics, fit_statistics
 from gnnkit.batching.streamed import Streamed
 from gnnkit.batching.whole import Resident, Store, WholeGraphs
@@ -81,6 +83,8 @@ class Parts:
 
     def for_training(self) -> tuple[BatchSource, Statistics]:
         settings = self.spec.settings.train
+        if settings.sampler:
+            return self._sampled()
         store: Store
         if self.streams:
             store = streamed = self._streamed("train")
@@ -98,6 +102,11 @@ class Parts:
             return WholeGraphs(self._streamed(part), settings.batch_size)
         store = Resident(self.read(part), self.schema, self.device, settings.backend)
         return WholeGraphs(store, settings.batch_size)
+
+    def _sampled(self) -> tuple[BatchSource, Statistics]:
+        graph, settings = self.read("train"), self.spec.settings
+        large = LargeGraph(graph, self.schema, self.members("train"), self.device, settings.train.backend)
+        return make_sampler(large, settings, self.spec.seed), fit_statistics(self.schema, graph)
 
     def _fit(self, read: Callable[[Array], GraphColumns], count: int) -> Statistics:
         """From the same pieces whether held or streamed, so that the sums round alike."""

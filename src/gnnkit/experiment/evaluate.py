@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import cast
 
 import msgspec
+import numpy as np
 
 from gnnkit.batching.parts import Parts
 from gnnkit.core.errors import InputError, RunFailed
@@ -16,13 +17,15 @@ from gnnkit.core.ids import short
 from gnnkit.core.names import choose
 from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder, Which, find_runs
-from gnnkit.core.spec import DatasetRef
+from gnnkit.core.spec import DatasetRef, RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import PARTS, Part
 from gnnkit.data.schema import Field, Schema
 from gnnkit.data.store import DatasetNotFound, load_dataset
-from gnnkit.training.engine import score
-from gnnkit.training.model import load_model
+from gnnkit.tasks.multitask import Multitask, compare_with_mean
+from gnnkit.tasks.tours import has_tours, tour_details
+from gnnkit.training.engine import run_over
+from gnnkit.training.model import Model, load_model
 from gnnkit.training.runtime import choose_device, repeatable
 
 
@@ -33,7 +36,8 @@ class Evaluation:
     split: str
     metric: str
     value: float
-    details: dict[str, float] = field(default_factory=dict)
+    details: dict[str, float] = field(default_factory=dict)  # each task's score; for TSP, two more figures
+    multitask: Multitask | None = None  # where the metric is log10-mse
 
 
 def evaluate(
@@ -58,19 +62,48 @@ def evaluate(
         dataset = load_dataset(dataset, data_dir=data_dir)
         log.info("Dataset: %s@%s", dataset.name, short(dataset.content_id))
     evaluations = []
-    for run in _finished(find_runs([runs] if isinstance(runs, (str, os.PathLike)) else runs)):
+    for run in _finished(runs_to_score([runs] if isinstance(runs, (str, os.PathLike)) else runs)):
         result = run.result()
         trained = load_model(run, device, which, model if result.spec.model.source_id else None)
-        spec = trained.header.spec
-        data = dataset or _own_dataset(spec.dataset, run, data_dir)
-        parts = Parts(data, spec if spec.fold < data.folds else msgspec.structs.replace(spec, fold=0), device)
+        data = dataset or _own_dataset(result.spec.dataset, run, data_dir)
+        parts = Parts(data, _spec_for(data, trained.header.spec), device)
         _check_same_schema(trained.header.schema, parts.schema, data, run)
         with repeatable(device, result.environment.threads):
-            scored = score(trained.network, trained.task, parts.for_scoring(part))
-        if not math.isfinite(scored.value):
-            raise RunFailed(f"{run.path}: its predictions for {data.name} are not finite")
-        evaluations.append(Evaluation(run.path, data.name, part, result.metric, scored.value, scored.details))
+            evaluations.append(_evaluation(run, trained, parts, part))
     return evaluations
+
+
+def runs_to_score(paths: Iterable[PathLike]) -> list[RunFolder]:
+    """The nested protocol's candidates are scored only where there is nothing else."""
+    runs = find_runs(paths)
+    records = (run.result() if run.finished else run.record() for run in runs)
+    return [run for run, record in zip(runs, records, strict=True) if not record.spec.is_selection] or runs
+
+
+def _spec_for(data: Dataset, spec: RunSpec) -> RunSpec:
+    """Other data is split as it is stored: by the run's fold, if it has that many."""
+    if data.content_id == spec.dataset.content_id:
+        return spec
+    return msgspec.structs.replace(spec, protocol="fixed", fold=spec.fold if spec.fold < data.folds else 0)
+
+
+def _evaluation(run: RunFolder, trained: Model, parts: Parts, part: Part) -> Evaluation:
+    task, data = trained.task, parts.dataset
+    outputs, targets = run_over(trained.network, parts.for_scoring(part))
+    scored = task.score(outputs, targets)
+    if not math.isfinite(scored.value):
+        raise RunFailed(f"{run.path}: its predictions for {data.name} are not finite")
+    details, multitask = scored.details, None
+    graphs = parts.members(part) if parts.split.level == "graph" else np.arange(len(data))
+    if task.metric == "log10-mse":
+        nodes = data.node_counts[graphs]
+        rows = {"node": nodes, "edge": data.edge_counts[graphs], "graph": 1}
+        sizes = {level: nodes.repeat(rows[level]) for level in outputs}
+        multitask = compare_with_mean(task, trained.header.statistics, outputs, targets, sizes)
+    elif has_tours(data.schema):
+        on_tour = task.objectives["edge"].predictions(outputs["edge"])[0][:, 1]
+        details = details | tour_details(map(data.graph, graphs), on_tour)
+    return Evaluation(run.path, data.name, part, task.metric, scored.value, details, multitask)
 
 
 def _finished(runs: list[RunFolder]) -> list[RunFolder]:

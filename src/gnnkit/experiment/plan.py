@@ -91,7 +91,7 @@ def plan_runs(
     return [
         RunSpec(
             dataset=DatasetRef(dataset.name, dataset.content_id, tuple(dataset.notes)),
-            model=entry.ref,
+            model=candidate.model,
             settings=candidate.settings,
             seed=seed,
             fold=fold,

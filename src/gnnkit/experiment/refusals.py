@@ -1,28 +1,92 @@
 """Refuses batching settings that cannot work, or would have no effect. It needs no torch."""
 
+import importlib.util
 from dataclasses import replace
+from typing import Any
+
+import msgspec
 
 from gnnkit.batching.memory import parse_size
+from gnnkit.batching.samplers.arguments import ARGUMENTS, sampler_arguments
 from gnnkit.core.errors import InputError
+from gnnkit.core.names import choose
+from gnnkit.core.spec import ModelRef, Settings
 from gnnkit.data.dataset import Dataset
 from gnnkit.recipes.catalog import ModelEntry
 from gnnkit.recipes.resolve import Resolved
 
+# These average over whichever neighbours they are given, so a uniform sample needs no weights.
+_AVERAGING_LAYERS = ("gcn_mean", "graphsage", "gat")
+
 
 def with_checked_batching(resolved: Resolved, model: ModelEntry, dataset: Dataset) -> Resolved:
-    train, data = resolved.settings.train, resolved.settings.data
-    if data.max_memory is not None:
-        parse_size(data.max_memory)
-        if dataset.manifest.split_level != "graph":
+    """With the sampler's arguments spelled out, so that a new default cannot change an old id."""
+    settings = resolved.settings
+    _check_whole_graphs(settings, dataset)
+    changes = {key: value for key, value in resolved.changes.items() if key != "data.max_memory"}
+    if settings.train.sampler is None:
+        for name in settings.train.sampler_args:
+            raise InputError(f"setting train.sampler_args.{name} has no effect without train.sampler")
+        return replace(resolved, changes=changes)
+
+    name = choose(settings.train.sampler, ARGUMENTS, "train.sampler")
+    train = msgspec.structs.replace(settings.train, sampler=name)
+    arguments, usual = _plain(sampler_arguments(train)), _plain(ARGUMENTS[name]())
+    settings = msgspec.structs.replace(settings, train=msgspec.structs.replace(train, sampler_args=arguments))
+    if reason := _why_unsuitable(settings, resolved.model, dataset, model.one_graph):
+        raise InputError(f"train.sampler = {name!r} cannot train {model.name} on {dataset.name}: {reason}")
+    if name == "cluster-gcn" and "train.batch_size" in changes:
+        raise InputError("setting train.batch_size has no effect; set train.sampler_args.parts_per_batch")
+    changes = {key: value for key, value in changes.items() if not key.startswith("train.sampler")}
+    changes["train.sampler"] = name
+    changes |= {f"train.sampler_args.{key}": each for key, each in arguments.items() if each != usual[key]}
+    return replace(resolved, settings=settings, changes=changes)
+
+
+def _plain(arguments: msgspec.Struct) -> dict[str, Any]:
+    return msgspec.json.decode(msgspec.json.encode(arguments))
+
+
+def _check_whole_graphs(settings: Settings, dataset: Dataset) -> None:
+    train, level = settings.train, dataset.manifest.split_level
+    if settings.data.max_memory is not None:
+        parse_size(settings.data.max_memory)
+        if level != "graph":
             raise InputError(
-                f"setting data.max_memory has no effect: {dataset.name} is split by "
-                f"{dataset.manifest.split_level}s, so it is held whole; see train.sampler"
+                f"setting data.max_memory has no effect: {dataset.name} is split by {level}s, "
+                "so it is held whole; see train.sampler"
             )
-    if train.batches_per_epoch and len(dataset) == 1:
-        raise InputError(f"setting train.batches_per_epoch has no effect: {dataset.name} is one graph")
+    if train.batches_per_epoch and train.sampler:
+        raise InputError("setting train.batches_per_epoch has no effect: train.sampler makes the batches")
     if train.batches_per_epoch and train.by_size:
         raise InputError("train.batches_per_epoch draws graphs of any size, so train.by_size must be false")
-    if train.sampler or train.sampler_args:
-        raise InputError("train.sampler is not available yet")
-    changes = {key: value for key, value in resolved.changes.items() if key != "data.max_memory"}
-    return replace(resolved, changes=changes)
+
+
+def _why_unsuitable(settings: Settings, model: ModelRef, dataset: Dataset, whole_only: bool) -> str | None:
+    sampler, schema, layers = settings.train.sampler, dataset.schema, settings.model.layers
+    levels = {dataset.manifest.split_level, *(field.level for field in schema.targets)}
+    layer = None if model.source_id else model.layer
+    numeric_x = any(field.name == "x" and not field.vocabulary for field in schema.at("node", "input"))
+    reasons = {
+        f"samplers are for one large graph, and it has {len(dataset):,}": len(dataset) > 1,
+        "samplers need targets on nodes, and a split by nodes": levels != {"node"},
+        "it has no edges to sample": not dataset.manifest.edges,
+        "the model needs the whole graph": whole_only or model.network != "stack",
+        "model.size_norm would use the size of the sample": settings.model.size_norm,
+    }
+    if sampler == "cluster-gcn":
+        reasons["it needs METIS: pip install 'gnnkit[metis]'"] = not importlib.util.find_spec("pymetis")
+    elif sampler == "node-wise":
+        reasons["it suits gcn, gcn-mean, graphsage and gat; cluster-gcn suits any layer"] = layer not in (
+            "gcn",
+            *_AVERAGING_LAYERS,
+        )
+    else:
+        reasons["it estimates GCN's own sum, so it suits only gcn; cluster-gcn suits any layer"] = (
+            layer != "gcn"
+        )
+    reasons["it learns from a numeric node input x"] = sampler == "as-gcn" and not numeric_x
+    reasons[f"train.sampler_args.fanouts has more numbers than the {layers} layers"] = (
+        len(settings.train.sampler_args.get("fanouts", ())) > layers
+    )
+    return next((reason for reason, holds in reasons.items() if holds), None)

@@ -34,6 +34,10 @@ def roc_auc(probabilities: Array, labels: Array) -> float:
     present = np.unique(labels)
     if len(present) < 2:
         return np.nan
+    if probabilities.shape[1] == 2:
+        # Confident probabilities all round to 1 and would tie; their odds do not.
+        logs = np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
+        return float(roc_auc_score(labels, logs[:, 1] - logs[:, 0]))
     return float(np.mean([roc_auc_score(labels == each, probabilities[:, each]) for each in present]))
 
 

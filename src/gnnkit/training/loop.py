@@ -14,6 +14,7 @@ from gnnkit.core.progress import clock, track
 from gnnkit.core.runs import Epoch
 from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
+from gnnkit.models.network import Network
 from gnnkit.training.checkpoint import Position, Tensors, snapshot
 from gnnkit.training.engine import EagerEngine, score
 from gnnkit.training.runtime import StopRequest, seed_torch, stopping_between_steps
@@ -26,14 +27,18 @@ _WORK_PER_SAVE = 20
 class Trainer:
     """Every step draws from its own seed, so `position` and the tensors are all that a resume needs."""
 
-    def __init__(self, spec: RunSpec, engine: EagerEngine, position: Position, best: Tensors) -> None:
-        self.spec, self.engine, self.position, self.best = spec, engine, position, best
+    def __init__(
+        self, spec: RunSpec, network: Network, engine: EagerEngine, position: Position, best: Tensors
+    ) -> None:
+        self.spec, self.network, self.engine = spec, network, engine
+        self.position, self.best = position, best
         self.schedule = Schedule(spec.settings, engine.task.metric)
         for epoch in position.history:
             self.schedule.observe(epoch)
 
     def fit(self, train: BatchSource, val: BatchSource, save: Callable[[], None]) -> None:
-        label = f"{self.spec.model.name} seed {self.spec.seed}: epoch"
+        fold = f" fold {self.spec.fold}" if self.spec.folds > 1 else ""
+        label = f"{self.spec.model.name} seed {self.spec.seed}{fold}: epoch"
         next_save = 0.0
         with (
             stopping_between_steps() as stop,
@@ -71,7 +76,7 @@ class Trainer:
 
     def _validate(self, val: BatchSource) -> None:
         started, position, number = time.perf_counter(), self.position, self.schedule.epochs + 1
-        result = score(self.engine.network, self.engine.task, val)
+        result = score(self.network, self.engine.task, val)
         if not math.isfinite(result.loss):
             place = f"after step {len(position.losses)} of epoch {number}"
             raise RunFailed(f"the validation loss turned {_name(result.loss)} {place}")
@@ -81,7 +86,7 @@ class Trainer:
         position.history.append(epoch)
         position.losses, position.seconds = [], 0.0
         if self.schedule.best_epoch == number:
-            self.best = snapshot(self.engine.network.state_dict())
+            self.best = snapshot(self.network.state_dict())
 
     def _status(self) -> str:
         last = self.position.history[-1]

@@ -1,5 +1,6 @@
 """Takes one run from its spec, or from where it was stopped, to its result."""
 
+from functools import partial
 from statistics import median
 
 import msgspec
@@ -7,6 +8,7 @@ import torch
 
 from gnnkit.batching.batch import BatchSource
 from gnnkit.batching.parts import Parts
+from gnnkit.batching.samplers.sampler import Sampler
 from gnnkit.core.errors import InputError, RunFailed
 from gnnkit.core.files import sole_writer, write_json
 from gnnkit.core.ids import file_checksum
@@ -20,6 +22,7 @@ from gnnkit.training.engine import EagerEngine, score
 from gnnkit.training.loop import Trainer
 from gnnkit.training.model import Model, new_model
 from gnnkit.training.runtime import describe_environment, repeatable, seed_torch
+from gnnkit.training.sampled import WithSampler
 
 _CHECKPOINTS: tuple[Which, ...] = ("best", "last")
 
@@ -43,9 +46,9 @@ def execute(
         record, notes = _open_record(folder, model, device, threads)
         with repeatable(device, record.environment.threads):
             try:
-                trainer = _resumed(folder, model) or _started(model, train, val, device)
-                trainer.fit(train, val, lambda: _save(folder, model, trainer))
-                del train
+                trainer = _resumed(folder, model, train) or _started(model, train, val, device)
+                trainer.fit(train, val, partial(_save, folder, model, trainer, train))
+                del train, val
                 result = _conclude(folder, record, model, trainer, parts.for_scoring("test"), notes)
             except RunFailed as error:
                 write_json(folder.failure_file, Failure(str(error)))
@@ -88,18 +91,19 @@ def _differences(then: Environment, now: Environment) -> tuple[str, ...]:
     return (f"was resumed on {'; '.join(changed)}, so it may not repeat bit for bit",) if changed else ()
 
 
-def _engine(model: Model) -> EagerEngine:
-    return EagerEngine(model.network, model.task, model.header.spec.settings.optim)
+def _engine(model: Model, train: BatchSource) -> EagerEngine:
+    network = WithSampler(model.network, train) if isinstance(train, Sampler) else model.network
+    return EagerEngine(network, model.task, model.header.spec.settings.optim)
 
 
 def _started(model: Model, train: BatchSource, val: BatchSource, device: torch.device) -> Trainer:
     spec = model.header.spec
     seed_torch(derive_seed(spec.seed, "prepare"), device)
     model.network.prepare(train, val, spec.seed)
-    return Trainer(spec, _engine(model), Position(), {})
+    return Trainer(spec, model.network, _engine(model, train), Position(), {})
 
 
-def _resumed(folder: RunFolder, model: Model) -> Trainer | None:
+def _resumed(folder: RunFolder, model: Model, train: BatchSource) -> Trainer | None:
     path = folder.checkpoint_file("last")
     if not path.exists():
         if folder.history_file.exists():
@@ -111,13 +115,15 @@ def _resumed(folder: RunFolder, model: Model) -> Trainer | None:
     if header.position is None or header.spec.run_id != model.header.spec.run_id:
         raise InputError("this is not the last checkpoint of this run", path=path)
     model.network.load_state_dict(tensors["weights"])
-    engine = _engine(model)
+    if isinstance(train, Sampler):
+        train.restore(tensors.get("sampler", {}))
+    engine = _engine(model, train)
     engine.restore_optimiser(tensors["optimiser"])
     log.info("Resuming %s after epoch %d", folder.path, len(header.position.history))
-    return Trainer(model.header.spec, engine, header.position, tensors["best"])
+    return Trainer(model.header.spec, model.network, engine, header.position, tensors["best"])
 
 
-def _save(folder: RunFolder, model: Model, trainer: Trainer) -> None:
+def _save(folder: RunFolder, model: Model, trainer: Trainer, train: BatchSource) -> None:
     """`last` holds the best weights too, so that one rename saves all that a resume needs."""
     save_checkpoint(
         folder.checkpoint_file("last"),
@@ -125,6 +131,7 @@ def _save(folder: RunFolder, model: Model, trainer: Trainer) -> None:
         weights=model.network.state_dict(),
         best=trainer.best,
         optimiser=trainer.engine.optimiser_state(),
+        sampler=train.state() if isinstance(train, Sampler) else {},
     )
     write_json(folder.history_file, trainer.position.history)
 

@@ -1,6 +1,6 @@
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,7 +8,12 @@ from gnnkit.cli import options
 from gnnkit.cli.output import format_score, show, show_json, table
 from gnnkit.core.errors import GnnkitError, InputError
 from gnnkit.core.folders import runs_folder
-from gnnkit.core.runs import find_runs
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from gnnkit.experiment.evaluate import Evaluation
+    from gnnkit.tasks.multitask import Multitask
 
 
 def command(
@@ -26,7 +31,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Score finished runs from their checkpoints. With --min or --max, an unfinished run fails too."""
-    from gnnkit.experiment.evaluate import evaluate
+    from gnnkit.experiment.evaluate import evaluate, runs_to_score
 
     low, high = -math.inf if least is None else least, math.inf if most is None else most
     if not low <= high:
@@ -49,17 +54,32 @@ def command(
         if not low <= each.value <= high
     ]
     if least is not None or most is not None:
-        failures += [f"{run.path}: {run.why_unfinished()}" for run in find_runs(paths) if not run.finished]
+        unfinished = [run for run in runs_to_score(paths) if not run.finished]
+        failures += [f"{run.path}: {run.why_unfinished()}" for run in unfinished]
     if as_json:
         show_json({"results": results, "failures": failures})
     else:
-        rows = table("run", "dataset", "split", "metric", "value", text_columns=4)
+        show(_scores(results))
         for each in results:
-            rows.add_row(
-                str(each.path), each.dataset, each.split, each.metric, format_score(each.value, each.metric)
-            )
-            for name, value in each.details.items():
-                rows.add_row("", "", "", f"  {name}", f"{value:.4f}", style="dim")
-        show(rows)
+            if each.multitask:
+                show(str(each.path), _beside_the_mean(each.multitask))
     if failures:
         raise GnnkitError("\n".join(failures))
+
+
+def _scores(results: "list[Evaluation]") -> "Table":
+    rows = table("run", "dataset", "split", "metric", "value", text_columns=4)
+    for each in results:
+        value = format_score(each.value, each.metric)
+        rows.add_row(str(each.path), each.dataset, each.split, each.metric, value)
+        for name, detail in () if each.multitask else each.details.items():
+            rows.add_row("", "", "", f"  {name}", format_score(detail, each.metric), style="dim")
+    return rows
+
+
+def _beside_the_mean(scores: "Multitask") -> "Table":
+    rows = table("log10 MSE", "model", "mean predictor", "log10 ratio")
+    by_size = [(f"{size} nodes", each) for size, each in scores.by_size.items()]
+    for name, each in [("all tasks", scores.overall), *scores.by_task.items(), *by_size]:
+        rows.add_row(name, *(f"{value:.4f}" for value in (each.value, each.mean_predictor, each.log10_ratio)))
+    return rows
