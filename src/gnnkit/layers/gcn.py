@@ -30,6 +30,8 @@ class GCN(Layer):
         return self.linear(self._smooth(g, h)), e
 
     def _smooth(self, g: Graph, h: Tensor) -> Tensor:
+        if g.estimate is not None:  # a sampler's, with the self loops in it
+            return g.estimate(h)
         src_scale, dst_scale = g.derived(_degree_scales, int(self.self_loops), h.dtype)
         total = ops.propagate(g, h, src_scale=src_scale, dst_scale=dst_scale)
         return total.addcmul(h, (src_scale * dst_scale)[:, None]) if self.self_loops else total

@@ -38,6 +38,8 @@ class Blueprint:
             "activation": settings.activation,
             "dropout": settings.dropout,
             "mean_log_degree": self.statistics.mean_log_degree,
+            "max_nodes": self.statistics.max_nodes,
+            "residual": settings.residual,
         }
         return Context(d_in, d_out, **{**shared, **others})
 

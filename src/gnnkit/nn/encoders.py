@@ -23,6 +23,7 @@ class Encoder(nn.Module):
     """The sum of an embedding of each category and a linear map of each numeric field.
 
     With no fields the input is the constant 1. With `raw`, purely numeric fields are only joined.
+    An eigenvector has no sign of its own, so in training each column of `laplacian` gets a random one.
     """
 
     def __init__(self, fields: Sequence[Field], width: int, *, raw: bool = False) -> None:
@@ -63,4 +64,9 @@ class Encoder(nn.Module):
 
     def _matrix(self, field: Field, values: Tensor) -> Tensor:
         values = values.reshape(len(values), field.width)
-        return values.long() if field.vocabulary else values.to(self.one.dtype)
+        if field.vocabulary:
+            return values.long()
+        values = values.to(self.one.dtype)
+        if self.training and field.name == "laplacian":
+            return values * (2 * torch.randint(2, (field.width,), device=values.device) - 1)
+        return values

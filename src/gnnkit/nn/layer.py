@@ -1,6 +1,6 @@
 """The contract between a layer and the network that stacks it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from torch import Tensor, nn
@@ -25,10 +25,27 @@ class Context:
     activation: Activation = "relu"
     dropout: float = 0.0
     mean_log_degree: float = 1.0  # of log(degree + 1), over the training nodes
+    max_nodes: int = 1  # of the training graphs
+    residual: bool = True
+    gives_logits: bool = False  # no head follows, so the output must stay unbounded
 
     @property
     def is_last(self) -> bool:
         return self.index == self.layers - 1
+
+    def bare(self) -> "Context":
+        """With no norm, activation, residual or dropout."""
+        return replace(
+            self, batch_norm=False, size_norm=False, activation="none", residual=False, dropout=0.0
+        )
+
+    def skip(self, state: Tensor) -> Tensor | None:
+        """`state` as a residual: None where residuals are off or the width changes."""
+        return state if self.residual and state.shape[1] == self.d_out else None
+
+    def join(self, state: Tensor, update: Tensor) -> Tensor:
+        """`update`, with `state` added where it can be a residual."""
+        return update if self.skip(state) is None else state + update
 
 
 class UnsuitableWidth(InputError):
@@ -43,6 +60,8 @@ class Layer(nn.Module):
 
     # The layer applies the norms and dropout that its context asks for, so the stack does not.
     normalises_itself: ClassVar[bool] = False
+    # The layer applies the activation and the residual too, to nodes and edges, so the stack adds nothing.
+    owns_tail: ClassVar[bool] = False
     # `e` is a state as wide as `h`, to which the stack gives the same tail. Without edge features it
     # starts from a constant.
     updates_edges: ClassVar[bool] = False

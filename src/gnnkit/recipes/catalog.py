@@ -21,14 +21,20 @@ _HERE = Path(__file__).parent
 class Rule(Frozen):
     """Settings that apply where every filter that is given matches. Later rules override earlier ones.
 
-    `datasets` matches an entry of the catalogue and its `-official` twin alike. `published` is keyed by
-    the exact entry, since a published score belongs to the very data that it was measured on.
+    `datasets`, and the names in `per_dataset`, match an entry of the catalogue and its variants alike.
+    `published` is keyed by the exact entry, since a score belongs to the very data that it was measured on.
+
+    Beside the settings, `set` takes `model.network`, and `data.more_features`, which joins the model's own.
     """
 
     recipe: str | None = None
     datasets: tuple[str, ...] = ()
     budget: str | None = None
+    network: str | None = None
+    one_graph: bool | None = None
     set: dict[str, Any] = {}
+    per_dataset: dict[str, Any] = {}  # such as `model.width = { zinc = 145, cluster = 146 }`
+    default_budget: str | None = None  # that of the published model, where it is not 100k
     published: dict[str, Published] = {}
 
 
@@ -48,19 +54,33 @@ class ModelEntry(Frozen):
     def ref(self) -> ModelRef:
         return ModelRef(self.name, self.network, self.layer, self.source_id)
 
+    def fixes(self, setting: str) -> bool:
+        return any(setting == each or setting.startswith(f"{each}.") for each in self.fixed)
+
 
 @functools.cache
 def list_models() -> dict[str, ModelEntry]:
-    entries = {
-        path.stem: msgspec.convert({"name": path.stem, **read_toml(path)}, ModelEntry)
-        for path in (_HERE / "models").glob("*.toml")
-    }
+    from gnnkit.recipes.plugins import installed_layers  # it imports this module
+
+    entries = {path.stem: _read_entry(path) for path in (_HERE / "models").glob("*.toml")}
     described = {entry.layer for entry in entries.values()}
     for path in (_HERE.parent / "layers").glob("[!_]*.py"):
         if path.stem not in described:
             name = normalise(path.stem)
             entries.setdefault(name, ModelEntry(name, _summary(path), layer=path.stem))
+    for name, place in installed_layers().items():
+        entries.setdefault(name, ModelEntry(name, f"From {place}"))
     return dict(sorted(entries.items()))
+
+
+def _read_entry(path: Path) -> ModelEntry:
+    """`like = "NAME"` puts that model's rules, without its scores, before the file's own."""
+    table = read_toml(path)
+    like = table.pop("like", None)
+    entry = msgspec.convert({"name": path.stem, **table}, ModelEntry)
+    inherited = _read_entry(path.with_stem(like)).rules if like else ()
+    unscored = [msgspec.structs.replace(rule, published={}) for rule in inherited]
+    return msgspec.structs.replace(entry, rules=(*unscored, *entry.rules))
 
 
 def _summary(path: Path) -> str:
@@ -69,11 +89,13 @@ def _summary(path: Path) -> str:
 
 
 def find_model(name: str) -> ModelEntry:
-    if ":" in name:
-        from gnnkit.recipes.plugins import plugin_entry  # it imports this module
+    from gnnkit.recipes.plugins import plugin_entry  # it imports this module
 
+    if ":" in name or name.endswith(".py"):
         return plugin_entry(name)
-    return list_models()[choose(name, list_models(), "model")]
+    entry = list_models()[choose(name, list_models(), "model")]
+    is_installed = entry.network == "stack" and entry.layer is None
+    return plugin_entry(entry.name) if is_installed else entry
 
 
 @functools.cache

@@ -3,17 +3,20 @@
 from collections.abc import Set
 
 from gnnkit.core.errors import InputError
+from gnnkit.core.names import normalise
 from gnnkit.core.spec import Settings
 from gnnkit.data.dataset import Dataset
+from gnnkit.data.schema import Field
 from gnnkit.recipes.catalog import ModelEntry
 
 
 def check_pair(model: ModelEntry, dataset: Dataset) -> None:
     levels = {field.level for field in dataset.schema.targets}
     unsuited = " and ".join(sorted(levels - set(model.levels)))
+    suited = " or ".join(model.levels)
     reasons = {
         "it has no targets; generate it with --target": not levels,
-        f"its targets are on {unsuited}s, and {model.name} predicts for {' or '.join(model.levels)}s": unsuited,
+        f"its targets are on {unsuited}s, and {model.name} predicts for {suited}s": unsuited,
         f"{model.name} is tied to one graph, and it has {len(dataset):,}": model.one_graph
         and len(dataset) > 1,
         "it has no edge features": model.needs_edge_features and not dataset.schema.at("edge", "input"),
@@ -26,9 +29,9 @@ def check_pair(model: ModelEntry, dataset: Dataset) -> None:
 def check_settings(model: ModelEntry, dataset: Dataset, settings: Settings, changed: Set[str]) -> None:
     """`changed` names the settings in which the user departs from the recipe."""
     for key in sorted(changed):
-        if any(key == each or key.startswith(f"{each}.") for each in model.fixed):
+        if model.fixes(key):
             raise InputError(f"setting {key} has no effect on {model.name}")
-        if reason := _why_ineffective(key, dataset, settings):
+        if reason := _why_ineffective(key, dataset, settings) or _why_unused(key, model, dataset, settings):
             raise InputError(f"setting {key} has no effect: {reason}")
     optim = settings.optim
     if optim.schedule == "plateau" and optim.lr < optim.min_lr:
@@ -44,7 +47,8 @@ def check_settings(model: ModelEntry, dataset: Dataset, settings: Settings, chan
 def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | None:
     model, optim, train, schema = settings.model, settings.optim, settings.train, dataset.schema
     schedule = f"optim.schedule is {optim.schedule!r}"
-    numeric_x = any(field.name == "x" and not field.vocabulary for field in schema.at("node", "input"))
+    inputs = _node_inputs(dataset, settings)
+    numeric_x = any(field.name == "x" and not field.vocabulary for field in inputs)
     match key:
         case "model.edge_features" if not schema.at("edge", "input"):
             return f"{dataset.name} has no edge features"
@@ -54,7 +58,7 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
             return f"{dataset.name} has no graph targets"
         case "model.last_width" if model.head == "none":
             return "with no head, the last layer is as wide as the targets"
-        case "model.input_map" if any(field.vocabulary for field in schema.at("node", "input")):
+        case "model.input_map" if any(field.vocabulary for field in inputs):
             return "categories are always embedded"
         case "optim.patience" | "optim.min_lr" if optim.schedule != "plateau":
             return schedule
@@ -66,6 +70,46 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
             return "optim.weight_decay is 0"
         case "train.early_stop" if train.select == "last":
             return "train.select is 'last'"
+        case "train.batch_size" if len(dataset) == 1 and not train.sampler:
+            return f"{dataset.name} is one graph, and train.sampler is not set"
+        case "train.by_size" if len(dataset) == 1:
+            return f"{dataset.name} is one graph"
         case "data.row_normalise" if not numeric_x:
-            return f"{dataset.name} has no numeric node input x"
+            return f"the model sees no numeric node input x on {dataset.name}"
     return None
+
+
+def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Settings) -> str | None:
+    """Why the network, at this depth and with these inputs, would not read a setting."""
+    model = settings.model
+    raw = not model.input_map and not any(field.vocabulary for field in _node_inputs(dataset, settings))
+    encoded = any(each.partition(":")[0] in ("laplacian", "walk") for each in settings.data.features)
+    match key:
+        case "model.args.encoding_share" if raw or not encoded:
+            return "it needs model.input_map, and laplacian or walk among data.features"
+        case "model.args.divide_input" if model.args.get("towers") == 1:
+            return "there is one tower"
+        case "model.args.inner_norm" if model.args.get("depth") == 1:
+            return "model.args.depth is 1"
+    if entry.network == "encode_process_decode":
+        decided = ("model.layers", "model.last_width", "model.readout", "model.head")
+        return "the encode-process-decode network has its own depth and heads" if key in decided else None
+    if entry.network != "stack":
+        return None
+    only_logits = model.layers == 1 and model.head == "none"
+    last_differs = model.head == "none" or model.last_width not in (None, model.width)
+    match key:
+        case "model.residual" if model.layers <= raw + last_differs:
+            return "no layer is as wide as its input"
+        case "model.batch_norm" | "model.size_norm" | "model.activation" | "model.dropout" if only_logits:
+            return "the only layer gives the logits"
+        case "model.width" | "model.params" if only_logits and raw:
+            return "the only layer maps the inputs to the logits"
+        case "model.args.heads" if entry.layer == "gat" and model.layers == 1:
+            return "the last layer has one head"
+    return None
+
+
+def _node_inputs(dataset: Dataset, settings: Settings) -> list[Field]:
+    stored, chosen = dataset.schema.at("node", "input"), settings.data.inputs
+    return [field for field in stored if chosen is None or normalise(field.name) in map(normalise, chosen)]

@@ -1,5 +1,6 @@
 """Settings resolve as recipe < `--config` < flags and `--set`."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,14 +11,17 @@ import msgspec
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import choose, normalise
 from gnnkit.core.settings import build, flatten
-from gnnkit.core.spec import Published, Settings
+from gnnkit.core.spec import ModelRef, Published, Settings
 from gnnkit.data.dataset import Dataset
 from gnnkit.recipes.catalog import ModelEntry, Rule, training_rules
 from gnnkit.recipes.checks import check_pair, check_settings
 
 DEFAULT_RECIPE = "default"
 DEFAULT_BUDGET = 100_000
+NETWORKS = ("stack", "encode-process-decode")  # those that take any layer
 
+_NETWORK = "model.network"
+_VARIANT_OF = {"zinc-full": "zinc", "pattern-v3": "pattern", "multitask-large": "multitask"}
 _SECTIONS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 _ARGUMENT = re.compile(r"(model\.args|train\.sampler_args)\.(.+)")
 # Changing one of these leaves the parameter count, and so a published width, as it is.
@@ -28,6 +32,7 @@ _SIZELESS = {
 
 @dataclass(frozen=True)
 class Resolved:
+    model: ModelRef
     settings: Settings
     recipe: str
     changes: dict[str, Any]
@@ -51,14 +56,21 @@ def resolve(
     overrides: Mapping[str, Any] | None = None,
 ) -> Resolved:
     check_pair(model, dataset)
-    rules = [rule for rule in (*training_rules(), *model.rules) if _covers(rule, dataset)]
+    rules = _rules(model, dataset)
     known = {DEFAULT_RECIPE, *(rule.recipe for rule in rules if rule.recipe)}
     recipe = choose(recipe or DEFAULT_RECIPE, known, f"recipe for {model.name} on {dataset.name}:")
-    default = _settings(_apply(rules, DEFAULT_RECIPE, DEFAULT_BUDGET, dataset)[0])
-    given = {canonical_key(key, default): value for key, value in (overrides or {}).items()}
+    usual_network = _network(model, rules, DEFAULT_RECIPE)
+    default = _at_own_budget(_for(usual_network, model, rules), DEFAULT_RECIPE, dataset)
+
+    overrides = {_NETWORK if normalise(key) == _NETWORK else key: v for key, v in (overrides or {}).items()}
+    network = _network(model, rules, recipe, overrides.pop(_NETWORK, None))
+    own_network = network == _network(model, rules, recipe)
+    rules = _for(network, model, rules)
+    spelt_as, usual_budget = _at_own_budget(rules, recipe, dataset), _own_budget(rules)
+    given = {canonical_key(key, spelt_as): value for key, value in overrides.items()}
     in_settings = given.pop("model.params", None)
     params = in_settings if params is None else params
-    budget = DEFAULT_BUDGET if params is None else parse_budget(params)
+    budget = usual_budget if params is None else parse_budget(params)
 
     values, published = _apply(rules, recipe, budget, dataset)
     as_published = _settings(values)
@@ -71,15 +83,20 @@ def resolve(
         values |= {"model.params": None, "model.last_width": None}
     elif params is not None and reshaped and "model.params" not in model.fixed:
         values |= {"model.params": budget, "model.width": None, "model.last_width": None}
+    if asked["train.epochs"] < before["train.epochs"]:  # a short run must not be all warm-up
+        share = asked["train.epochs"] / before["train.epochs"]
+        values["optim.warmup"] = min(math.ceil(share * before["optim.warmup"]), asked["train.epochs"] - 1)
     settings = _settings(values | given)
+    model = msgspec.structs.replace(model, network=network.replace("-", "_"))
     check_settings(
-        model, dataset, settings, changed | ({"model.params"} if budget != DEFAULT_BUDGET else set())
+        model, dataset, settings, changed | ({"model.params"} if budget != usual_budget else set())
     )
 
     usual = default.flat()
     changes = {key: value for key, value in settings.flat().items() if value != usual.get(key)}
-    comparable = dataset.standard and changed <= {"train.backend", "data.max_memory"}
-    return Resolved(settings, recipe, changes, published if comparable else None)
+    changes |= {} if network == usual_network else {_NETWORK: network}
+    comparable = dataset.standard and own_network and changed <= {"train.backend", "data.max_memory"}
+    return Resolved(model.ref, settings, recipe, changes, published if comparable else None)
 
 
 def canonical_key(key: str, recipe: Settings) -> str:
@@ -89,11 +106,50 @@ def canonical_key(key: str, recipe: Settings) -> str:
         return spellings.get(normalise(key), key)
     short = {f"model.{name}": f"model.args.{name}" for name in recipe.model.args}
     names = short | {name: name for name in recipe.flat() if not _ARGUMENT.fullmatch(name)}
-    return names[choose(key, names, "setting")]
+    return names[choose(key, [*names, _NETWORK], "setting")]
 
 
-def _covers(rule: Rule, dataset: Dataset) -> bool:
-    return not rule.datasets or dataset.entry.removesuffix("-official") in rule.datasets
+def _rules(model: ModelEntry, dataset: Dataset) -> list[Rule]:
+    """Those that cover the dataset, each with all that it sets there under dotted names."""
+    entry = dataset.entry.removesuffix("-official")
+    names = {entry, _VARIANT_OF.get(entry, entry)}
+    rules, general = [], training_rules()
+    for index, rule in enumerate((*general, *model.rules)):
+        if (rule.datasets and names.isdisjoint(rule.datasets)) or rule.one_graph == (len(dataset) > 1):
+            continue
+        values = flatten(rule.set)
+        for key, value in flatten(rule.per_dataset).items():
+            setting, _, name = key.rpartition(".")
+            values |= {setting: value} if name in names else {}
+        if index < len(general):
+            values = {key: value for key, value in values.items() if not model.fixes(key)}
+        rules.append(msgspec.structs.replace(rule, set=values))
+    return rules
+
+
+def _network(model: ModelEntry, rules: list[Rule], recipe: str, asked: object = None) -> str:
+    """The rules or the user choose the network for a layer. A model with a network of its own keeps it."""
+    if model.network != "stack" or model.fixes(_NETWORK):
+        if asked is not None and normalise(str(asked)) != normalise(model.network):
+            raise InputError(f"setting {_NETWORK} cannot be changed for {model.name}")
+        return model.network
+    chosen = [rule.set[_NETWORK] for rule in rules if _NETWORK in rule.set and rule.recipe in (None, recipe)]
+    return choose(str(["stack", *chosen][-1] if asked is None else asked), NETWORKS, _NETWORK)
+
+
+def _for(network: str, model: ModelEntry, rules: list[Rule]) -> list[Rule]:
+    """A model's rules assume its own network, so those for another one are laid on top."""
+    suited = [rule for rule in rules if rule.network in (None, network)]
+    return sorted(suited, key=lambda rule: rule.network not in (None, model.network))
+
+
+def _own_budget(rules: list[Rule]) -> int:
+    budgets = [rule.default_budget for rule in rules if rule.default_budget]
+    return parse_budget(budgets[-1]) if budgets else DEFAULT_BUDGET
+
+
+def _at_own_budget(rules: list[Rule], recipe: str, dataset: Dataset) -> Settings:
+    return _settings(_apply(rules, recipe, _own_budget(rules), dataset)[0])
 
 
 def _apply(rules: list[Rule], recipe: str, budget: int, dataset: Dataset) -> tuple[dict, Published | None]:
@@ -103,9 +159,12 @@ def _apply(rules: list[Rule], recipe: str, budget: int, dataset: Dataset) -> tup
     for rule in rules:
         if rule.recipe not in (None, recipe) or (rule.budget and parse_budget(rule.budget) != budget):
             continue
-        values |= flatten(rule.set)
+        values |= rule.set
         if (rule.recipe or DEFAULT_RECIPE) == recipe:
             published = rule.published.get(dataset.entry, published)
+    values.pop(_NETWORK, None)
+    if more := values.pop("data.more_features", None):
+        values["data.features"] = list(dict.fromkeys([*values.get("data.features", ()), *more]))
     if not dataset.schema.at("edge", "input"):
         values["model.edge_features"] = False
     if not values.get("model.edge_features"):

@@ -1,0 +1,42 @@
+from torch import Tensor, nn
+
+from gnnkit.graph import Graph
+from gnnkit.layers.gatedgcn import GatedGCN
+from gnnkit.nn import BatchNorm, Context, Layer, Tail
+from gnnkit.nn.feed_forward import FeedForward
+
+
+class GatedRound(nn.Module):
+    """GatedGCN, then norms, activation and dropout, and only then the residual; for nodes and edges."""
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__()
+        self.ctx, self.gated = ctx, GatedGCN(ctx)
+        self.tail, self.edge_tail = Tail(ctx), Tail(ctx, "edge")
+
+    def forward(self, g: Graph, h: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
+        z, scores = self.gated(g, h, e)
+        if not self.ctx.is_last:  # no head reads the last edge state
+            e = self.ctx.join(e, self.edge_tail(g, scores))
+        return self.ctx.join(h, self.tail(g, z)), e
+
+
+class GatedGCNPlus(Layer):
+    """GatedGCN with a Transformer's trimmings (Luo et al. 2025):
+
+    x  = BN(h + dropout(ReLU(BN(GatedGCN(h, e)))))
+    h' = BN(x + FeedForward(x))
+    """
+
+    owns_tail = True
+    updates_edges = True
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__()
+        self.round = GatedRound(ctx)
+        self.norm = BatchNorm(ctx.d_out) if ctx.batch_norm else None
+        self.feed_forward = FeedForward(ctx)
+
+    def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        h, e = self.round(g, h, e)
+        return self.feed_forward(g, h if self.norm is None else self.norm(h, g.node_mask)), e

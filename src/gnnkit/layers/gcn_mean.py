@@ -1,0 +1,16 @@
+from torch import Tensor
+
+from gnnkit import ops
+from gnnkit.graph import Graph
+from gnnkit.nn import Context, Layer, Linear
+
+
+class MeanGCN(Layer):
+    """h_i' = Lin(mean_j h_j): the "vanilla GCN" of Dwivedi et al. (2020)."""
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__()
+        self.linear = Linear(ctx.d_in, ctx.d_out)
+
+    def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        return self.linear(ops.propagate(g, h, reduce="mean")), e

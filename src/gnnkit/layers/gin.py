@@ -1,0 +1,30 @@
+import torch
+from torch import Tensor, nn
+
+from gnnkit import ops
+from gnnkit.core.spec import Count
+from gnnkit.graph import Graph
+from gnnkit.nn import MLP, Context, Layer
+
+
+class GIN(Layer):
+    """h_i' = MLP((1 + eps) h_i + sum_j h_j)  (Xu et al. 2019).
+
+    The MLP has `depth` maps. The batch norm between them follows `inner_norm`, not the stack's setting.
+    """
+
+    def __init__(
+        self,
+        ctx: Context,
+        *,
+        depth: Count = 2,
+        eps: float = 0.0,
+        learn_eps: bool = True,
+        inner_norm: bool = True,
+    ) -> None:
+        super().__init__()
+        self.eps = nn.Parameter(torch.tensor(eps)) if learn_eps else eps
+        self.mlp = MLP(ctx.d_in, ctx.d_out, depth, batch_norm=inner_norm)
+
+    def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        return self.mlp((1 + self.eps) * h + ops.propagate(g, h), g.node_mask), e

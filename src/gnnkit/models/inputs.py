@@ -1,0 +1,59 @@
+"""The start that networks share: from a graph's fields to its first node and edge states."""
+
+import torch
+from torch import Tensor, nn
+
+from gnnkit.graph import Graph
+from gnnkit.models.network import Blueprint, Network
+from gnnkit.nn import BatchNorm, UnsuitableWidth
+from gnnkit.nn.encoders import Encoder
+
+_ENCODINGS = ("laplacian", "walk")
+
+
+class ReadsInputs(Network):
+    """Positional encodings are mapped and added like any field, or fill `encoding_share` of the width."""
+
+    def __init__(self, plan: Blueprint, encoding_share: float = 0.0) -> None:
+        super().__init__()
+        settings, layer, fields = plan.settings, plan.layer, plan.schema.at("node", "input")
+        raw = not settings.input_map and not any(field.vocabulary for field in fields)
+        apart = [field for field in fields if field.name in _ENCODINGS and encoding_share and not raw]
+        channels = max(round(encoding_share * plan.width), 1) if apart else 0
+        if channels == plan.width:
+            raise UnsuitableWidth(
+                f"model.args.encoding_share leaves none of the width {plan.width} to the inputs"
+            )
+        self.nodes = Encoder(
+            [field for field in fields if field not in apart], plan.width - channels, raw=raw
+        )
+        self.encodings = Encoder(apart, channels) if apart else None
+        self.d_node = self.nodes.width + channels
+        # Return probabilities differ in scale from step to step.
+        steps = [field.width for field in fields if field.name == "walk" and not field.vocabulary]
+        self.walk_norm = BatchNorm(steps[0]) if steps and settings.batch_norm else None
+
+        graph_inputs = plan.schema.at("graph", "input")
+        self.graphs = Encoder(graph_inputs, self.d_node) if graph_inputs else None
+        self.input_dropout = nn.Dropout(settings.input_dropout)
+
+        self.edges = None
+        if settings.edge_features or (layer and layer.updates_edges):
+            edge_inputs = plan.schema.at("edge", "input") if settings.edge_features else ()
+            self.edges = Encoder(edge_inputs, settings.edge_width or plan.width)
+        self.d_edge, self.edge_types = (self.edges.width, self.edges.types) if self.edges else (0, 0)
+        self.edge_table = bool(self.edge_types and layer and layer.reads_edge_table)
+
+    def encode(self, g: Graph) -> tuple[Tensor, Tensor | None]:
+        node = dict(g.node)
+        if self.walk_norm is not None:
+            walk = node["walk"].reshape(g.num_nodes, -1).to(self.walk_norm.weight.dtype)
+            node["walk"] = self.walk_norm(walk, g.node_mask)
+        h, e = self.nodes(node, g.num_nodes), None
+        if self.encodings is not None:
+            h = torch.cat([h, self.encodings(node, g.num_nodes)], dim=1)
+        if self.graphs is not None:
+            h = h + self.graphs(g.graph, g.num_graphs).index_select(0, g.graph_of_node)
+        if self.edges is not None:
+            e = self.edges.table() if self.edge_table else self.edges(g.edge, g.num_edges)
+        return self.input_dropout(h), e

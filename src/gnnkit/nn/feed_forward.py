@@ -1,0 +1,24 @@
+"""The block that closes a Transformer's layer."""
+
+from torch import Tensor, nn
+
+from gnnkit.graph import Graph
+from gnnkit.nn.layer import Context
+from gnnkit.nn.modules import BatchNorm, Linear
+from gnnkit.ops.reference import ACTIVATIONS
+
+
+class FeedForward(nn.Module):
+    """BN(h + Lin(activation(Lin(h)))), twice as wide inside, with dropout after both maps."""
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__()
+        self.ctx = ctx
+        self.widen, self.narrow = Linear(ctx.d_out, 2 * ctx.d_out), Linear(2 * ctx.d_out, ctx.d_out)
+        self.dropout = nn.Dropout(ctx.dropout)
+        self.norm = BatchNorm(ctx.d_out) if ctx.batch_norm else None
+
+    def forward(self, g: Graph, h: Tensor) -> Tensor:
+        inner = self.dropout(ACTIVATIONS[self.ctx.activation](self.widen(h)))
+        h = self.ctx.join(h, self.dropout(self.narrow(inner)))
+        return h if self.norm is None else self.norm(h, g.node_mask)
