@@ -1,0 +1,26 @@
+"""The supervised half of a model whose node vectors are learned without the targets."""
+
+from torch import Tensor, nn
+
+from gnnkit.core.errors import InputError
+from gnnkit.graph import Graph
+from gnnkit.models.heads import make_head
+from gnnkit.models.network import Blueprint, Output
+
+
+class Probe(nn.Module):
+    """A head for each level of targets. The linear one is logistic, or linear, regression."""
+
+    def __init__(self, plan: Blueprint) -> None:
+        super().__init__()
+        settings = plan.settings
+        if settings.head not in ("linear", "mlp"):
+            raise InputError(f"on fixed node vectors, model.head is 'linear' or 'mlp', not {settings.head!r}")
+        self.levels = list(plan.outputs)
+        self.heads = nn.ModuleList(
+            make_head(settings.head, level, plan.width, count, settings.readout)
+            for level, count in plan.outputs.items()
+        )
+
+    def forward(self, g: Graph, vectors: Tensor) -> Output:
+        return Output({level: head(g, vectors) for level, head in zip(self.levels, self.heads, strict=True)})
