@@ -158,7 +158,7 @@ def _tally_document(tally: Tally, classes: tuple[str, ...] | None) -> dict[str, 
 
 
 def _target_document(target: Target) -> dict[str, Any]:
-    parts = {part: _tally_document(target.tallies[part], target.classes) for part in PARTS}
+    parts: dict[str, Any] = {part: _tally_document(target.tallies[part], target.classes) for part in PARTS}
     return {"name": target.name, "level": target.field.level, **parts}
 
 
@@ -217,7 +217,7 @@ def _show_graph(dataset: Dataset, index: int, *, as_json: bool) -> None:
     part = next((part for part in PARTS if split.level == "graph" and index in split[part]), None)
     if as_json:
         about = {"name": dataset.name, "content_id": dataset.content_id, "index": index, "part": part}
-        fields = {level: record.fields(level) for level in LEVELS}
+        fields: dict[str, Any] = {level: record.fields(level) for level in LEVELS}
         show_json({**about, "num_nodes": record.num_nodes, "src": record.src, "dst": record.dst, **fields})
         return
     edges = [f"{src}->{dst}" for src, dst in zip(record.src[:10], record.dst[:10], strict=True)]

@@ -86,7 +86,7 @@ def _draw_tour(axes: Axes, record: GraphRecord, x: Field | None) -> list[str]:
     places = record.node["x"] if x and x.shape == (2,) else _circle(len(tour))[np.argsort(tour)]
     _lines(axes, places, record.src, record.dst, color=_GREY, linewidth=0.2, alpha=0.15)
     _lines(axes, places, tour, np.roll(tour, -1), color="#d62728", linewidth=1.6)
-    axes.scatter(*places.T, s=12, color="black", zorder=2)
+    axes.scatter(places[:, 0], places[:, 1], s=12, color="black", zorder=2)
     length = record.graph.get("tour_length")
     return [] if length is None else [f"tour length {float(length):.6g}"]
 
@@ -101,7 +101,7 @@ def _draw_superpixels(axes: Axes, record: GraphRecord) -> None:
     _, nearest = KDTree(places).query(np.stack(grid, axis=-1))
     axes.imshow(colours[nearest], extent=(0, width, height, 0), zorder=0)
     _lines(axes, places, record.src, record.dst, color=_GREY, linewidth=0.5, alpha=0.6)
-    axes.scatter(*places.T, s=40, c=colours, edgecolors=_GREY, linewidths=0.8, zorder=2)
+    axes.scatter(places[:, 0], places[:, 1], s=40, c=colours, edgecolors=_GREY, linewidths=0.8, zorder=2)
 
 
 def _draw_network(axes: Axes, record: GraphRecord, schema: Schema) -> list[str]:
@@ -132,13 +132,19 @@ def _draw_network(axes: Axes, record: GraphRecord, schema: Schema) -> list[str]:
     _lines(axes, places, src, dst, colors=edge_colours, linewidths=widths, alpha=0.25 if is_dense else 0.8)
     is_small = len(shown) <= _MOST_LABELLED_NODES
     axes.scatter(
-        *places.T, s=260 if is_small else 45, c=colours, edgecolors="white", linewidths=0.6, zorder=2
+        places[:, 0],
+        places[:, 1],
+        s=260 if is_small else 45,
+        c=colours,
+        edgecolors="white",
+        linewidths=0.6,
+        zorder=2,
     )
     if field and len(present) <= palette.N:
         _legend(axes, field, present, [palette(number) for number in range(len(present))])
     if is_small:
-        for node, place in zip(shown, places, strict=True):
-            axes.text(*place, str(node), ha="center", va="center_baseline", fontsize=7, color="white")
+        for node, (across, up) in zip(shown, places, strict=True):
+            axes.text(across, up, str(node), ha="center", va="center_baseline", fontsize=7, color="white")
     return (
         [] if len(shown) == record.num_nodes else [f"showing the {len(shown)} nodes nearest node {shown[0]}"]
     )

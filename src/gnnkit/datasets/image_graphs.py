@@ -1,12 +1,12 @@
 """What the superpixel sources share: their settings, their schema, and a plan over a file of images."""
 
+import importlib.metadata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-import skimage
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.seeds import stream
@@ -101,7 +101,7 @@ class ImageGraphs(IndexedPlan):
         return [self.split]
 
     def fingerprint(self) -> Mapping[str, Any]:
-        return {"scikit-image": skimage.__version__, **self.recipe}
+        return {"scikit-image": importlib.metadata.version("scikit-image"), **self.recipe}
 
     def remarks(self, shards: Iterator[GraphColumns]) -> Remarks:
         return self._remarks

@@ -67,8 +67,8 @@ def describe_segments(image: Array, labels: Array) -> tuple[Array, Array]:
     """Each segment's mean colour, and its centre of mass as (row, column) over the image's longer side."""
     members = labels.ravel()
     planes = [*np.moveaxis(image, -1, 0), *np.indices(labels.shape)]
-    means = np.stack([np.bincount(members, plane.ravel()) for plane in planes], axis=1)
-    means /= np.bincount(members)[:, np.newaxis]
+    sums = np.stack([np.bincount(members, plane.ravel()) for plane in planes], axis=1)
+    means = sums / np.bincount(members)[:, np.newaxis]
     return means[:, :-2], means[:, -2:] / max(labels.shape)
 
 

@@ -91,7 +91,7 @@ class Collection(StreamedPlan):
         self.total = len(self.chosen)
 
     def graphs(self) -> Iterator[GraphRecord]:
-        for graph in self.chosen:
+        for graph in self.chosen.tolist():
             fields: dict[Level, dict[str, Array]] = {level: {} for level in LEVELS}
             for field, values in self.columns.items():
                 fields[field.level][field.name] = values[self.files.rows(field.level, graph)]

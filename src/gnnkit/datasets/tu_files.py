@@ -113,7 +113,7 @@ def _owners(indicator: Table) -> Array:
         raise InputError("the file is empty", path=str(indicator.member))
     owner = indicator.values[:, 0] - 1
     if owner.min() < 0:
-        raise indicator.error(owner.argmin(), f"graph {owner.min() + 1}, but graphs are numbered from 1")
+        raise indicator.error(int(owner.argmin()), f"graph {owner.min() + 1}, but graphs are numbered from 1")
     present = np.unique(owner)
     if present[-1] >= len(present):
         skipped = np.flatnonzero(present != np.arange(len(present)))[0]
