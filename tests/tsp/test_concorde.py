@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 
 import numpy as np
@@ -111,3 +113,16 @@ def test_the_real_concorde_agrees(layout):
         theirs, ours = solve(points, solver="concorde"), solve(points)
         assert theirs.length == pytest.approx(ours.length, abs=n * 1e-6 * np.ptp(points, axis=0).max())
         assert layout != "uniform" or np.array_equal(theirs.tour, ours.tour)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a process with its parent")
+def test_concorde_dies_with_a_killed_caller(stand_in_concorde, tmp_path):
+    pipe = tmp_path / "alive"
+    os.mkfifo(pipe)
+    stand_in_concorde(
+        f"pipe = open({str(pipe)!r}, 'w'); time.sleep(30); print('outlived', file=pipe, flush=True)"
+    )
+    code = f"from gnnkit.tsp import solve; solve({POINTS.tolist()}, solver='concorde', scratch='.')"
+    with subprocess.Popen([sys.executable, "-c", code]) as caller, pipe.open() as alive:
+        caller.kill()
+        assert alive.read() == ""

@@ -191,6 +191,7 @@ def test_the_command(cli, no_concorde):
     [
         ("tsp --from asymmetric.tsp", "asymmetric.tsp, line 6: the matrix is asymmetric: d(1,2) = 3"),
         ("tsp --from nan.txt", "nan.txt, line 2: the coordinate 'nan' is not finite"),
+        ("tsp --from bare.tsp", "bare.tsp, line 1: expected TSPLIB's keywords, or a whole instance"),
         ("tsp --from empty.txt", "empty.txt: the file is empty"),
         (
             "tsp --from large.txt --set solve_again=true",
@@ -210,6 +211,7 @@ def test_the_command(cli, no_concorde):
 def test_bad_input_is_status_2_with_the_cause(cli, no_concorde, arguments, message):
     written("asymmetric.tsp", MATRIX + "0 3 4\n7 0 5\n4 5 0")
     written("nan.txt", CROSSED + CROSSED.replace("0", "nan", 1))
+    written("bare.tsp", "1 0 0\n2 3 4\n")
     written("empty.txt", "\n")
     written("large.txt", lines_of_sizes(2001))
     for name in ("square.txt", "parts/train.txt", "parts/test.txt", "parts/other.txt"):

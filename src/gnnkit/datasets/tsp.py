@@ -13,7 +13,7 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
 from gnnkit.core.seeds import stream
-from gnnkit.data.archives import Limits, Member
+from gnnkit.data.archives import Archive, Limits, Member
 from gnnkit.data.records import PARTS, GraphColumns, GraphRecord, Part, Split
 from gnnkit.data.splits import Counts
 from gnnkit.datasets.source import IndexedPlan, Remarks, Request
@@ -121,20 +121,20 @@ class ImportedTours(_Tours):
             request.refuse_setting("max_lp_solves", reason)
         super().__init__(request, counts, solves=self.spool.unsolved > 0)
 
+        self.changes = list(self._changes(archive, files))
+
+    def _changes(self, archive: Archive, files: Sequence[Member]) -> Iterator[str]:
         read = {file.path for file in files}
         if unread := sorted(member.path.name for member in archive.members if member.path not in read):
-            more = f" and {len(unread) - _FILES_NAMED} more" * (len(unread) > _FILES_NAMED)
-            self.changes.append(f"Left unread: {', '.join(unread[:_FILES_NAMED])}{more}.")
+            more = f" and {len(unread) - _FILES_NAMED} more" if len(unread) > _FILES_NAMED else ""
+            yield f"Left unread: {', '.join(unread[:_FILES_NAMED])}{more}."
         if self.spool.without_points:
-            self.changes.append(
-                f"{self.spool.without_points} instances are only a matrix, so their node x is 0."
-            )
+            yield f"Node x is 0 in {self.spool.without_points} of the graphs, as their files have no points."
         if self.settings.swap_val_test:
-            self.changes.append(
-                "The file named val is the test part, and the file named test is for validation."
-            )
-        if empty := [part for part in PARTS if not counts[part]]:
-            self.changes.append(f"No instance is in {' or '.join(empty)}: too few, or no file is named so.")
+            yield "The file named val is the test part, and the file named test is for validation."
+        if empty := " or ".join(part for part in PARTS if not self.counts[part]):
+            cause = "a split needs three instances" if self.is_shuffled else "no file is named so"
+            yield f"There is no {empty} part, as {cause}."
 
     def _read(self, request: Request[Settings], files: Sequence[Member], most: int | None) -> int:
         return self.spool.extend(islice(read_items(files, keep_tours=not request.settings.solve_again), most))

@@ -69,7 +69,7 @@ def read_items(files: Iterable[Member], *, keep_tours: bool) -> Iterator[Item]:
         if first is None:
             raise InputError("the file is empty", path=str(file))
         lines = itertools.chain([first], rest)
-        if is_tsplib(first) or file.name.lower().endswith(".tsp") and "output" not in first.text:  # noqa: RUF021
+        if is_tsplib(first):
             yield Item(parse_tsplib(lines, str(file)), None)
             continue
         for line in lines:

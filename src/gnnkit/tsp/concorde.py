@@ -4,17 +4,21 @@ Both write scratch files into the working folder, print from C and may crash, so
 process and a folder of its own.
 """
 
+import ctypes
 import importlib.machinery
 import importlib.util
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
-from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -28,6 +32,8 @@ FEWEST_CITIES = 10
 
 _INSTANCE, _TOUR = "instance.tsp", "instance.sol"
 _LARGEST_INT = 2**31 - 1
+_PR_SET_PDEATHSIG = 1
+_SECONDS_BETWEEN_LOOKS = 1.0
 
 # Makes pyconcorde behave as the program does.
 _PYCONCORDE_SCRIPT = f"""
@@ -62,36 +68,38 @@ class Concorde:
         return tour
 
     def _run(self, folder: Path) -> str:
-        """The end of what Concorde printed."""
-        last_lines: deque[str] = deque(maxlen=20)
+        """What Concorde printed. That goes to a file, as Concorde ignores the end of a pipe's reader."""
+        log = folder / "output.log"
+        with log.open("wb") as file, self._start(folder, file) as process:
+            try:
+                # After a crash Concorde sleeps for an hour, waiting for a debugger.
+                while process.returncode is None and b"FATAL ERROR" not in log.read_bytes():
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(_SECONDS_BETWEEN_LOOKS)
+            finally:
+                process.kill()
+        output = log.read_text(errors="replace")
+        if process.returncode:
+            said = " / ".join(output.strip().splitlines()[-3:]) or "nothing"
+            raise GnnkitError(f"Concorde failed with status {process.returncode}, and said: {said}")
+        return output
+
+    def _start(self, folder: Path, log: IO[bytes]) -> subprocess.Popen[bytes]:
+        die_with_us = None
+        if sys.platform == "linux":
+            die_with_us = partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGKILL)
         try:
-            process = subprocess.Popen(
+            return subprocess.Popen(
                 self.command,
                 cwd=folder,
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                errors="replace",
+                stdout=log,
+                stderr=log,
+                preexec_fn=die_with_us,
             )
         except OSError as error:
             raise InputError(f"cannot run it: {error.strerror}", path=self.command[0]) from error
-        with process:
-            try:
-                for line in process.stdout or ():
-                    last_lines.append(line.strip())
-                    # After a crash Concorde sleeps for an hour, waiting for a debugger.
-                    if "FATAL ERROR" in line:
-                        break
-                else:
-                    process.wait()
-            finally:
-                process.kill()
-        if process.returncode:
-            said = " / ".join(list(filter(None, last_lines))[-3:]) or "nothing"
-            raise GnnkitError(f"Concorde failed with status {process.returncode}, and said: {said}")
-        return "\n".join(last_lines)
 
 
 def find_concorde() -> Concorde | None:

@@ -13,7 +13,9 @@ def parse_labelled(line: Line, *, keep_tour: bool) -> tuple[Instance, Array | No
     words = before.split()
     coordinates = line.numbers(words, "the coordinate")
     if not marker and len(words) <= 3:
-        raise line.error("expected a whole instance on each line: x1 y1 x2 y2 ... output t1 t2 ...")
+        raise line.error(
+            "expected TSPLIB's keywords, or a whole instance on each line: x1 y1 ... output t1 ..."
+        )
     if keep_tour and not after:
         raise line.error(
             "there is no `output` and tour after the coordinates. Is the file cut short? "

@@ -11,7 +11,7 @@ from gnnkit.tsp.cuts import Cuts
 from gnnkit.tsp.pricing import Edges, Prices, price
 from gnnkit.tsp.support import TOLERANCE
 
-_OPTIONS = {
+_OPTIONS: dict[str, bool | int | str] = {
     "output_flag": False,
     "presolve": "off",
     "solver": "simplex",
@@ -60,7 +60,7 @@ class Relaxation:
         self._distances, self._n = distances, len(distances)
         self._typical_distance = typical_distance
         self._unit = typical_distance / _TYPICAL_COST
-        self._highs = highspy.Highs()
+        self._highs: Any = highspy.Highs()  # its type stubs lack getDualRay
         for option, value in _OPTIONS.items():
             self._highs.setOptionValue(option, value)
         self.solves = 0

@@ -1,7 +1,7 @@
 """TSPLIB's format for symmetric instances (Reinelt 1995)."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -23,7 +23,7 @@ _KEYWORDS = ("TYPE", "DIMENSION", "EDGE_WEIGHT_TYPE", "EDGE_WEIGHT_FORMAT", *_DE
 _KEYWORD_LINE = re.compile(r"(?!(?:nan|inf|infinity)\b)([a-z]\w*)\s*:?\s*(.*)", re.IGNORECASE)
 
 # Which cells are listed, row by row. A triangle by columns is the opposite triangle by rows.
-_LAYOUTS = {
+_LAYOUTS: dict[str, Callable[[Array, Array], Array]] = {
     "FULL_MATRIX": lambda row, column: (row >= 0) & (column >= 0),
     "UPPER_ROW": np.less,
     "LOWER_ROW": np.greater,
