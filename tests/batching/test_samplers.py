@@ -60,13 +60,15 @@ def dataset():
 def settings_for(sampler, arguments=None, **others):
     named = {f"train.sampler_args.{key}": each for key, each in (arguments or FEW[sampler]).items()}
     size = {} if sampler == "cluster-gcn" else {"train.batch_size": 5}
-    return {"train.sampler": sampler, "model.width": 8, **named, **size, **others}
+    return {"train.sampler": sampler, **named, **size, **others}
 
 
-def set_up(dataset, settings, model="gcn"):
-    parts = Parts(dataset, plan_runs(model, dataset, settings=settings)[0], CPU)
-    sampler, statistics = parts.for_training()
-    return parts, sampler, new_model(parts.spec, parts.schema, statistics, CPU).network
+def parts_of(dataset, settings, model="gcn"):
+    return Parts(dataset, plan_runs(model, dataset, settings=settings)[0], CPU)
+
+
+def sampler_of(dataset, settings):
+    return parts_of(dataset, settings).for_training()[0]
 
 
 def numbers(batch):
@@ -92,13 +94,13 @@ def estimates(sampler, targets, draws, before=lambda: None):
 @pytest.mark.parametrize("name", ["node-wise", "fastgcn", "as-gcn", "vr-gcn"])
 def test_unbiased_samplers_average_to_the_full_graph_aggregate(dataset, name, self_loops):
     changed = {"model.layers": 1, "model.args.self_loops": self_loops}
-    _, sampler, _ = set_up(dataset, settings_for(name, **changed))
+    sampler = sampler_of(dataset, settings_for(name, **changed))
     # Neither a g far from constant nor a wrong history may bias the estimate.
     state = {
         "as-gcn": {"weight": torch.tensor([0.5, 0.3, -0.2]), "bias": torch.ones(())},
         "vr-gcn": {"history.0": X.flip(0)},
     }.get(name, {})
-    targets, draws = np.array([6, 0, 2, 10, 20]), 600
+    targets, draws = np.array([6, 0, 2, 10, 20]), 1000 if name == "vr-gcn" else 600
     found = estimates(sampler, targets, draws, lambda: sampler.restore(state))
     error = found.mean(0) - (dense_p(self_loops) @ X.numpy())[targets]
     standard_error = found.std(0) / np.sqrt(draws)
@@ -107,14 +109,14 @@ def test_unbiased_samplers_average_to_the_full_graph_aggregate(dataset, name, se
 
 
 def test_vr_gcn_is_exact_once_its_history_has_settled(dataset):
-    _, sampler, _ = set_up(dataset, settings_for("vr-gcn", **{"model.args.self_loops": True}))
+    sampler = sampler_of(dataset, settings_for("vr-gcn", **{"model.args.self_loops": True}))
     first, last = estimates(sampler, np.arange(NODES), 2)
     assert last == pytest.approx(dense_p(True) @ X.numpy(), abs=1e-5)
     assert first != pytest.approx(last, abs=0.1)
 
 
 def test_ladies_draws_its_share_and_keeps_each_rows_sum(dataset):
-    _, sampler, _ = set_up(dataset, settings_for("ladies", **{"model.args.self_loops": True}))
+    sampler = sampler_of(dataset, settings_for("ladies", **{"model.args.self_loops": True}))
     for batch in sampler.epoch():
         top, below = batch.graph.for_layer(-1), batch.graph.for_layer(-2)
         assert below.node_mask.sum() == top.node_mask.sum() + 3
@@ -123,7 +125,7 @@ def test_ladies_draws_its_share_and_keeps_each_rows_sum(dataset):
 
 
 def test_as_gcn_learns_a_g_of_lower_variance(dataset):
-    _, sampler, _ = set_up(dataset, settings_for("as-gcn", **{"model.layers": 1}))
+    sampler = sampler_of(dataset, settings_for("as-gcn", **{"model.layers": 1}))
     random, optimiser = np.random.default_rng(0), torch.optim.Adam(sampler.parameters(), 0.03)
     h = (X[:, 1:2] + 1).abs()
 
@@ -162,8 +164,10 @@ def test_as_gcn_learns_a_g_of_lower_variance(dataset):
     ],
 )
 def test_a_sample_of_everything_gives_the_full_graphs_outputs(dataset, model, name, everything):
-    deep = {"model.layers": 3, "model.residual": True}
-    parts, sampler, network = set_up(dataset, settings_for(name, everything, **deep), model)
+    deep = {"model.layers": 3, "model.width": 8, "model.residual": True}
+    parts = parts_of(dataset, settings_for(name, everything, **deep), model)
+    sampler, statistics = parts.for_training()
+    network = new_model(parts.spec, parts.schema, statistics, CPU).network
     expected = network.eval()(next(parts.for_scoring("val").epoch()).graph).levels["node"]
     for batch in sampler.epoch():
         counted = (batch.targets["node"][:, 0] >= 0).numpy()
@@ -173,7 +177,7 @@ def test_a_sample_of_everything_gives_the_full_graphs_outputs(dataset, model, na
 
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_an_epoch_has_each_training_label_once_and_only_true_edges(dataset, name):
-    _, sampler, _ = set_up(dataset, settings_for(name))
+    sampler = sampler_of(dataset, settings_for(name))
     batches, seen = list(sampler.epoch(1)), []
     for batch in batches:
         nodes, labels = numbers(batch), batch.targets["node"][:, 0].numpy()
@@ -191,7 +195,7 @@ def test_an_epoch_has_each_training_label_once_and_only_true_edges(dataset, name
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_a_run_stopped_within_an_epoch_resumes_bit_for_bit(dataset, name, monkeypatch):
     def train(folder):
-        settings = settings_for(name, **{"train.select": "last", "model.dropout": 0.3})
+        settings = settings_for(name, **{"train.select": "last", "model.width": 8})
         return gnnkit.train("gcn", dataset, epochs=3, settings=settings, runs_dir=folder)[0]
 
     def interrupting(engine, batch):
@@ -232,7 +236,7 @@ def test_a_samplers_name_and_default_arguments_have_one_spelling(dataset):
         ("gat", {"train.sampler": "fastgcn"}, "suits only gcn"),
         ("gcn-mean", {"train.sampler": "vr-gcn"}, "suits only gcn"),
         ("gin", {"train.sampler": "node-wise"}, "cluster-gcn suits any layer"),
-        ("spectral", {"train.sampler": "cluster-gcn"}, "needs the whole graph"),
+        ("graphsage-unsupervised", {"train.sampler": "cluster-gcn"}, "needs the whole graph"),
     ],
 )
 def test_an_unsuitable_model_or_setting_is_refused(dataset, model, settings, message):

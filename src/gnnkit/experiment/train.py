@@ -15,6 +15,7 @@ from gnnkit.experiment.plan import DEFAULT_SEED, plan_runs
 from gnnkit.experiment.protocols import is_settled, known_specs, undecided_folds
 from gnnkit.experiment.runner import Placement, Run, run_spec
 from gnnkit.recipes.catalog import find_model
+from gnnkit.recipes.plugins import find_plugin, pinned
 
 
 class SomeRunsFailed(RunFailed):
@@ -52,6 +53,7 @@ def train(
     gpu: int | None = None,
     cpu: bool = False,
     threads: int | None = None,
+    jobs: int = 1,
     data_dir: PathLike | None = None,
     runs_dir: PathLike | None = None,
     catalog: PathLike | None = None,
@@ -64,32 +66,43 @@ def train(
 
     if seed is not None and seeds is not None:
         raise InputError("give --seed or --seeds, not both")
-    if threads is not None and threads < 1:
-        raise InputError(f"--threads must be at least 1, not {threads}")
+    for flag, count in {"--threads": threads, "--jobs": jobs}.items():
+        if count is not None and count < 1:
+            raise InputError(f"{flag} must be at least 1, not {count}")
     # These two come first, so that a slip is not found only after a dataset has been generated.
     plugin = model if find_model(model).source_id else None
     device = choose_device(gpu, cpu)
-    dataset = open_dataset(dataset, data_dir, catalog)
-    specs = plan_runs(
-        model,
-        dataset,
-        seeds=[DEFAULT_SEED if seed is None else seed] if seeds is None else seeds,
-        epochs=epochs,
-        params=params,
-        recipe=recipe,
-        protocol=protocol,
-        backend=backend,
-        config=config,
-        settings=settings,
-        grid=grid,
-    )
-    log.info("Device: %s", device)
-    return _follow_protocol(specs, dataset, runs_folder(runs_dir), Placement(gpu, cpu, threads), plugin)
+    with pinned(find_plugin(plugin) if plugin else None):
+        dataset = open_dataset(dataset, data_dir, catalog)
+        specs = plan_runs(
+            model,
+            dataset,
+            seeds=[DEFAULT_SEED if seed is None else seed] if seeds is None else seeds,
+            epochs=epochs,
+            params=params,
+            recipe=recipe,
+            protocol=protocol,
+            backend=backend,
+            config=config,
+            settings=settings,
+            grid=grid,
+        )
+        log.info("Device: %s", device)
+        where = dataset, runs_folder(runs_dir), Placement(gpu, cpu, threads), plugin
+        if jobs > 1:
+            from gnnkit.experiment.side_by_side import train_side_by_side
+
+            runs, failures = train_side_by_side(specs, *where, jobs)
+        else:
+            runs, failures = _train_in_turn(specs, *where)
+    if failures:
+        raise SomeRunsFailed(failures, runs)
+    return runs
 
 
-def _follow_protocol(
+def _train_in_turn(
     planned: list[RunSpec], dataset: Dataset, runs_dir: Path, placement: Placement, plugin: str | None
-) -> list[Run]:
+) -> tuple[list[Run], list[str]]:
     runs, failures = [], []
     for spec in planned:
         if spec.is_selection and not is_settled(spec, runs_dir):
@@ -107,6 +120,4 @@ def _follow_protocol(
                 runs.append(run_spec(spec, dataset, runs_dir, placement, plugin))
             except RunFailed as error:
                 failures.append(str(error))
-    if failures:
-        raise SomeRunsFailed(failures, runs)
-    return runs
+    return runs, failures

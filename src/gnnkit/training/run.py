@@ -91,7 +91,7 @@ def _differences(then: Environment, now: Environment) -> tuple[str, ...]:
     return (f"was resumed on {'; '.join(changed)}, so it may not repeat bit for bit",) if changed else ()
 
 
-def _engine(model: Model, train: BatchSource) -> EagerEngine:
+def make_engine(model: Model, train: BatchSource) -> EagerEngine:
     network = WithSampler(model.network, train) if isinstance(train, Sampler) else model.network
     return EagerEngine(network, model.task, model.header.spec.settings.optim)
 
@@ -100,7 +100,7 @@ def _started(model: Model, train: BatchSource, val: BatchSource, device: torch.d
     spec = model.header.spec
     seed_torch(derive_seed(spec.seed, "prepare"), device)
     model.network.prepare(train, val, spec.seed)
-    return Trainer(spec, model.network, _engine(model, train), Position(), {})
+    return Trainer(spec, model.network, make_engine(model, train), Position(), {})
 
 
 def _resumed(folder: RunFolder, model: Model, train: BatchSource) -> Trainer | None:
@@ -117,7 +117,7 @@ def _resumed(folder: RunFolder, model: Model, train: BatchSource) -> Trainer | N
     model.network.load_state_dict(tensors["weights"])
     if isinstance(train, Sampler):
         train.restore(tensors.get("sampler", {}))
-    engine = _engine(model, train)
+    engine = make_engine(model, train)
     engine.restore_optimiser(tensors["optimiser"])
     log.info("Resuming %s after epoch %d", folder.path, len(header.position.history))
     return Trainer(model.header.spec, model.network, engine, header.position, tensors["best"])

@@ -1,11 +1,13 @@
+from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gnnkit.cli import options
-from gnnkit.cli.output import format_score, show, show_json, table
+from gnnkit.cli.output import format_score, format_setting, show, show_json, table
 from gnnkit.core.allocator import keep_freed_memory
 from gnnkit.core.errors import InputError
+from gnnkit.core.runs import RunFolder
 from gnnkit.core.settings import parse_assignments, parse_value
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ def command(
     threads: Annotated[
         int | None, typer.Option("--threads", help="CPU threads. Default: one a core.")
     ] = None,
+    jobs: Annotated[int, typer.Option("--jobs", help="Seeds or folds to train side by side.")] = 1,
     data_dir: options.DataDir = None,
     runs_dir: options.RunsDir = None,
     catalog: options.Catalog = None,
@@ -61,6 +64,7 @@ def command(
             gpu=gpu,
             cpu=cpu,
             threads=threads,
+            jobs=jobs,
             data_dir=data_dir,
             runs_dir=runs_dir,
             catalog=catalog,
@@ -105,4 +109,32 @@ def _print(runs: "list[Run]", failures: list[str], as_json: bool) -> None:
             )
             counts = (f"{each:,}" for each in (result.params, result.epochs, result.best_epoch))
             rows.add_row(str(run.path), *counts, *scores, f"{result.seconds_per_epoch:.3g}")
-        show(rows)
+        show(rows, *_choices(runs), *_overall(runs))
+
+
+def _choices(runs: "list[Run]") -> list[str]:
+    """What each fold of the nested protocol chose."""
+    lines = []
+    for spec in (run.result.spec for run in runs):
+        if spec.search:
+            flat = spec.settings.flat()
+            searched = (key for key, values in spec.search.changes.items() if values != flat.get(key))
+            chosen = " ".join(f"{key}={format_setting(flat.get(key))}" for key in searched)
+            lines += [f"Seed {spec.search.seed}, fold {spec.fold} chose {chosen}"] if chosen else []
+    return list(dict.fromkeys(lines))
+
+
+def _overall(runs: "list[Run]") -> list[str]:
+    """The score by the protocol's own rule, which need not be the mean of the column above."""
+    from gnnkit.experiment.protocols import group_runs
+
+    (group,) = group_runs((RunFolder(run.path), run.result) for run in runs)
+    if len(group.scores) < 2:
+        return []
+    metric, count = group.record.metric, len(group.scores)
+    mean, spread = (format_score(each(group.scores), metric) for each in (fmean, stdev))
+    caveat = "; optimistic, as the held-out folds chose the epoch" if group.optimistic else ""
+    missing = f" of {group.expected}" if count < group.expected else ""
+    return [
+        f"Test {metric} by {group.record.spec.protocol}: {mean} +- {spread}, n = {count}{missing}{caveat}"
+    ]
