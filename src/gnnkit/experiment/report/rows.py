@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean, mean, median
+from statistics import fmean, median
 from typing import Any
 
 from gnnkit.core.runs import Which
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, Published
 from gnnkit.experiment.protocols import Finished, Group
 from gnnkit.experiment.report.labels import Variant, common
-from gnnkit.experiment.report.statistics import deviation, margin
+from gnnkit.experiment.report.statistics import deviation, margin, mean
 
 _OPTIMISTIC = (
     "optimistic: the held-out scores themselves chose the epoch, so this overstates the score on new data"

@@ -69,8 +69,8 @@ def pivot_chart(pivot: Pivot, table: Table) -> Chart:
         places = [place for place, row in enumerate(rows) if row]
         _plot_scores(axes, places, [row for row in rows if row], rank)
     ticks = [_shortened(printable(value)) for value in pivot.values]
-    slant = {"rotation": 30, "ha": "right"} if sum(map(len, ticks)) > 40 else {}
-    axes.set_xticks(range(len(ticks)), ticks, **slant)
+    crowded = sum(map(len, ticks)) > 40
+    axes.set_xticks(range(len(ticks)), ticks, rotation=30 * crowded, ha="right" if crowded else "center")
     return _chart(f"Score by {setting}, with the mean's interval", axes)
 
 
@@ -124,10 +124,11 @@ def _logarithmic(axes: Axes, which: str) -> None:
 
 
 def _chart(caption: str, axes: Axes) -> Chart:
-    text = io.StringIO()
+    text, figure = io.StringIO(), axes.figure
+    assert isinstance(figure, Figure)
     with matplotlib.rc_context({"svg.hashsalt": caption}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
-        axes.figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     drawing = re.search(r'(viewBox="[^"]*")[^>]*>(.*)', text.getvalue(), re.DOTALL)
     assert drawing
     # Groups are numbered afresh in each chart, and a page may not repeat an id.

@@ -68,9 +68,10 @@ def _blocks(columns: list[Column], gap: int, room: int) -> list[list[Column]]:
 
 def _table(names: Column, numbers: list[Column], gap: int, room_for_names: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, gap - 1))
-    table.add_column(names[0], overflow="fold", max_width=room_for_names)
+    # Given the widths, Rich does not measure each cell, which halves its time.
+    table.add_column(names[0], overflow="fold", width=min(_width(names), room_for_names))
     for column in numbers:
-        table.add_column(column[0], justify="right", overflow="fold")
+        table.add_column(column[0], justify="right", overflow="fold", width=_width(column))
     for line in list(zip(names, *numbers, strict=True))[1:]:
         table.add_row(*line)
     return table
