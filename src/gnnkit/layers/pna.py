@@ -45,7 +45,7 @@ class PNA(Layer):
         aggregators: Sequence[Aggregator] = ("mean", "max", "min", "std"),
         scalers: Sequence[Scaler] = ("identity", "amplification", "attenuation"),
         towers: Count = 5,
-        divide_input: Literal["all", "last", "none"] = "all",
+        divide_input: Literal["all", "after-first", "last", "none"] = "all",
     ) -> None:
         super().__init__()
         self.aggregators = tuple(aggregators)
@@ -53,7 +53,9 @@ class PNA(Layer):
         for name, chosen in (("aggregators", self.aggregators), ("scalers", self.exponents)):
             if not chosen or len(set(chosen)) < len(chosen):
                 raise InputError(f"model.args.{name} needs at least one entry, and none twice")
-        self.divided = divide_input == "all" or (divide_input == "last" and ctx.is_last)
+        self.divided = {"all": True, "after-first": ctx.index > 0, "last": ctx.is_last, "none": False}[
+            divide_input
+        ]
         if ctx.d_out % towers or (self.divided and ctx.d_in % towers):
             raise UnsuitableWidth(
                 f"{towers} towers do not divide the widths {ctx.d_in} and {ctx.d_out}; "
