@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+# Tests share the cores, and a spinning OpenMP thread would hold up the one that it waits for.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 os.environ["DGLBACKEND"] = "pytorch"
 
 settings.register_profile(
