@@ -4,6 +4,8 @@ from torch import Tensor, nn
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Layer
 
+USUAL_EIGENVECTORS = 128
+
 
 class Spectral(Layer):
     """H'_q = sum over p of U diag(theta_pq) U^T H_p  (Bruna et al. 2014).
@@ -11,7 +13,7 @@ class Spectral(Layer):
     U is `g.node["eigenbasis"]`, the lowest eigenvectors of the Laplacian; `models.spectral` supplies it.
     """
 
-    def __init__(self, ctx: Context, *, eigenvectors: int) -> None:
+    def __init__(self, ctx: Context, *, eigenvectors: int = USUAL_EIGENVECTORS) -> None:
         super().__init__()
         # Filters start flat: each frequency has the same map.
         shared = nn.init.xavier_uniform_(torch.empty(ctx.d_in, ctx.d_out))

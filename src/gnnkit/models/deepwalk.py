@@ -3,6 +3,7 @@ from typing import Annotated
 import numpy as np
 import torch
 from msgspec import Meta
+from torch.nn import functional
 
 from gnnkit.batching.batch import BatchSource
 from gnnkit.core.progress import track
@@ -24,7 +25,7 @@ _POOL_PER_NODE = 64  # negatives are picked from a pool, which costs far less th
 class DeepWalk(Network):
     """Skip-gram on uniform random walks gives each node a vector (Perozzi et al. 2014).
 
-    The vectors then stay fixed, and the task trains a head on them. Node inputs are not used.
+    The vectors are centred, scaled to length 1 and fixed, and the task trains a head on them.
     """
 
     def __init__(
@@ -43,7 +44,8 @@ class DeepWalk(Network):
 
     def prepare(self, train: BatchSource, val: BatchSource, seed: int) -> None:
         g = next(train.epoch()).graph
-        self.vectors.fill(g, torch.from_numpy(self._embed(g, stream(seed, "deepwalk"))))
+        vectors = torch.from_numpy(self._embed(g, stream(seed, "deepwalk")))
+        self.vectors.fill(g, functional.normalize(vectors - vectors.mean(0), dim=1))
 
     def _embed(self, g: Graph, rng: np.random.Generator) -> Array:
         walker, width = Walker(g, rng), self.vectors.rows.shape[1]

@@ -12,6 +12,7 @@ from gnnkit.data.records import Array
 from gnnkit.data.schema import MISSING_CLASS
 
 _UNSEEN_CLASS_SCORE = -1e3
+_TOLERANCE = 0.01  # liblinear's own default for primal classifiers; scikit-learn's is many times slower
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def fit_machine(features: sparse.csr_array, targets: Array, classes: int, cost: 
     if len(seen) < 2:
         return Machine(weight, bias if classes else bias + seen.sum())
     # The primal solver draws no random numbers, and stays quick at a high cost.
-    svm = LinearSVC(C=cost, dual=False) if classes else _regressor(cost)
+    svm = LinearSVC(C=cost, dual=False, tol=_TOLERANCE) if classes else _regressor(cost)
     with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):  # validation judges the fit
         svm.fit(features[known], targets[known])
     outputs = (seen[1:] if len(seen) == 2 else seen) if classes else [0]
@@ -44,7 +45,7 @@ def fit_machine(features: sparse.csr_array, targets: Array, classes: int, cost: 
 
 
 def _regressor(cost: float) -> LinearSVR:
-    return LinearSVR(C=cost, dual=False, loss="squared_epsilon_insensitive")
+    return LinearSVR(C=cost, dual=False, tol=_TOLERANCE, loss="squared_epsilon_insensitive")
 
 
 def row_errors(outputs: Array, targets: Array, classes: int) -> Array:

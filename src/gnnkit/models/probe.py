@@ -9,7 +9,7 @@ from gnnkit.models.network import Blueprint, Output
 
 
 class Probe(nn.Module):
-    """A head for each level of targets. The linear one is logistic, or linear, regression."""
+    """A head on unit vectors for each level of targets. The linear one is logistic, or linear, regression."""
 
     def __init__(self, plan: Blueprint) -> None:
         super().__init__()
@@ -23,4 +23,5 @@ class Probe(nn.Module):
         )
 
     def forward(self, g: Graph, vectors: Tensor) -> Output:
-        return Output({level: head(g, vectors) for level, head in zip(self.levels, self.heads, strict=True)})
+        h = vectors * vectors.shape[1] ** 0.5  # entries of about 1 suit the usual rates and decays
+        return Output({level: head(g, h) for level, head in zip(self.levels, self.heads, strict=True)})

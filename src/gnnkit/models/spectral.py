@@ -9,12 +9,12 @@ from gnnkit.batching.batch import BatchSource
 from gnnkit.core.errors import InputError
 from gnnkit.core.spec import Count
 from gnnkit.graph import Graph
+from gnnkit.layers.spectral import USUAL_EIGENVECTORS
 from gnnkit.models.network import Blueprint, Output
 from gnnkit.models.one_graph import NodeTable
 from gnnkit.models.stack import Stack
 
 MOST_NODES = 10_000
-USUAL_EIGENVECTORS = 128
 
 
 def lowest_eigenvectors(g: Graph, count: int) -> Tensor:
