@@ -1,15 +1,16 @@
+import pickle
 from typing import Literal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gnnkit.cli.output import format_setting
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import read_toml, replacing
 from gnnkit.core.ids import id_of
 from gnnkit.core.seeds import derive_seed
-from gnnkit.core.settings import convert, parse_assignments, parse_value
+from gnnkit.core.settings import convert, format_setting, parse_assignments, parse_value
+from gnnkit.core.spec import OptimSettings
 
 
 def test_streams_that_plain_lists_confuse_differ():
@@ -19,6 +20,13 @@ def test_streams_that_plain_lists_confuse_differ():
 
 def test_an_id_ignores_the_order_of_keys_and_nothing_else():
     assert id_of({"a": 1, "b": (2, 3)}) == id_of({"b": [2, 3], "a": 1}) != id_of({"a": 1, "b": [3, 2]})
+
+
+def test_a_setting_at_its_default_stays_out_of_an_id_however_it_came():
+    usual = OptimSettings()
+    copies = usual, pickle.loads(pickle.dumps(usual)), OptimSettings(lr=float("0.001"), betas=(0.9, 0.999))
+    assert {id_of([each]) for each in copies} == {id_of([{}])}
+    assert id_of(OptimSettings(lr=0.01)) == id_of({"lr": 0.01})
 
 
 @pytest.mark.parametrize(
