@@ -8,6 +8,8 @@ from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 
+from gnnkit.core.settings import format_setting as format_setting
+
 _UNWRAPPED_WIDTH = 10_000
 
 
@@ -47,10 +49,3 @@ def facts(pairs: Mapping[str, object]) -> Table:
 
 def format_score(value: float, metric: str) -> str:
     return f"{value:.2f}" if metric.endswith("accuracy") else f"{value:.4f}"
-
-
-def format_setting(value: object) -> str:
-    """As `--set` would take it."""
-    if isinstance(value, (list, tuple)):
-        return ",".join(map(format_setting, value)) or "none"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -22,6 +22,9 @@ _PARTIAL = ".partial"
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which takes the place of `path` only once it is whole and on disk."""
+    if path.exists() and not path.is_file():
+        raise InputError("cannot write: not a plain file", path=path)
+    path = path.resolve() if path.is_symlink() else path
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

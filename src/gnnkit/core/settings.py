@@ -89,3 +89,10 @@ def build(kind: type[S], values: Mapping[str, Any], *, prefix: str = "") -> S:
         if field.required and field.name not in checked:
             raise InputError(f"setting {key} is required")
     return kind(**checked)
+
+
+def format_setting(value: object) -> str:
+    """As `--set` would take it."""
+    if isinstance(value, (list, tuple)):
+        return ",".join(map(format_setting, value)) or "none"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gnnkit.core.ids import short
+from gnnkit.core.settings import format_setting
 
 # Other settings drag these along: a new depth under a budget clears the published width.
 SIZES = frozenset({"model.params", "model.width", "model.last_width", "model.edge_width"})
@@ -38,15 +39,12 @@ def common(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     }
 
 
-def spell(value: object) -> str:
-    """As `--set` would take it."""
-    if isinstance(value, (list, tuple)):
-        return ",".join(map(spell, value)) or "none"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
 def assignments(values: Mapping[str, Any]) -> list[str]:
-    return [f"{key}={spell(value)}" for key, value in values.items() if value is not None or key not in SIZES]
+    return [
+        f"{key}={format_setting(value)}"
+        for key, value in values.items()
+        if value is not None or key not in SIZES
+    ]
 
 
 def tell_apart(variants: Sequence[Variant]) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Any
 
 from gnnkit.core.ids import canonical_json
 from gnnkit.core.names import choose
-from gnnkit.experiment.report.labels import SIZES, Variant, common, spell, tell_apart
+from gnnkit.core.settings import format_setting
+from gnnkit.experiment.report.labels import SIZES, Variant, common, tell_apart
 from gnnkit.experiment.report.rows import Row
 from gnnkit.experiment.report.tables import Table
 
@@ -32,7 +33,7 @@ def make_pivot(table: Table, setting: str) -> Pivot | None:
     if not rows:
         return None
     ordered = sorted((row.variant.settings[setting] for row in rows), key=_order)
-    values = list(dict.fromkeys(map(spell, ordered)))
+    values = list(dict.fromkeys(map(format_setting, ordered)))
     lines = _lines(rows, setting)
     labels = tell_apart([variant for variant, _ in lines])
     cells = [{_value(row, setting): row for row in line} for _, line in lines]
@@ -49,13 +50,13 @@ def varying_sizes(rows: list[Row]) -> list[str]:
 
 
 def _value(row: Row, setting: str) -> str:
-    return spell(row.variant.settings[setting])
+    return format_setting(row.variant.settings[setting])
 
 
 def _order(value: Any) -> tuple[int, float, str]:
     if isinstance(value, (int, float)):
         return 1, value, ""
-    return (0, 0, "") if value is None else (2, 0, spell(value))
+    return (0, 0, "") if value is None else (2, 0, format_setting(value))
 
 
 def _lines(rows: list[Row], setting: str) -> list[tuple[Variant, list[Row]]]:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 
 from gnnkit.core.ids import short
 from gnnkit.core.runs import RunResult
+from gnnkit.core.settings import format_setting
 from gnnkit.experiment.protocols import Group
-from gnnkit.experiment.report.labels import assignments, spell
+from gnnkit.experiment.report.labels import assignments
 from gnnkit.experiment.report.rows import Row
 from gnnkit.experiment.report.runs import Runs
 from gnnkit.experiment.report.tables import Table
@@ -77,7 +78,7 @@ def about_table(table: Table, baseline: str | None) -> Iterator[str]:
             )
     if counts := _unequal(table.rows, lambda row: len(row.seeds)):
         yield f"{table.name}: seed counts differ: {counts}"
-    if caps := _unequal(sized, lambda row: spell(row.variant.settings.get("train.epochs"))):
+    if caps := _unequal(sized, lambda row: format_setting(row.variant.settings.get("train.epochs"))):
         yield f"{table.name}: epoch caps differ: {caps}"
     if baseline is not None and not table.baseline:
         yield f"{table.name}: no row is the baseline {baseline}, so tests are against the best row"

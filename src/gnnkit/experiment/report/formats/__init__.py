@@ -32,9 +32,7 @@ def render(report: Report, format: str) -> str:
 
 
 def save(report: Report, format: str, path: Path) -> None:
-    path = path.resolve()  # saving renames a file into place, which would replace a link or a device
-    if path.exists() and not path.is_file():
-        raise InputError("cannot write: not a plain file", path=path)
+    path = path.resolve()
     run = RunFolder(path.parent)
     if path.suffix in (".json", ".safetensors") and (run.finished or run.record_file.exists()):
         raise InputError("this could overwrite a file of the run; save the report elsewhere", path=path)

@@ -3,8 +3,9 @@
 import csv
 import io
 
+from gnnkit.core.settings import format_setting
 from gnnkit.experiment.report.document import Report
-from gnnkit.experiment.report.labels import assignments, spell
+from gnnkit.experiment.report.labels import assignments
 from gnnkit.experiment.report.layout import printable
 from gnnkit.experiment.report.rows import Row
 
@@ -43,6 +44,6 @@ def _inert(value: object) -> str:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     if value is None:
         return ""
-    text = printable(spell(value))
+    text = printable(format_setting(value))
     is_formula = not isinstance(value, (int, float)) and text.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{text}" if is_formula else text
