@@ -1,0 +1,1 @@
+"""Whole training epochs in gnnkit, DGL and PyG."""

@@ -1,0 +1,78 @@
+"""The networks on PyG's layers and loader."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from torch import Tensor, nn
+from torch_geometric import nn as layers
+from torch_geometric.data import Data
+from torch_geometric.loader import DataLoader
+from torch_geometric.utils import degree, scatter
+
+from benchmarks.training.peer import AGGREGATORS, SCALERS, Inputs, PeerNetwork, PeerTraining, gin_mlp
+
+
+class GatedGCN(nn.Module):
+    """PyG's ResGatedGraphConv keeps no edge state, so this one is written on its scatter."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.maps = nn.ModuleList(nn.Linear(width, width) for _ in range(5))
+
+    def forward(self, h: Tensor, edge_index: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
+        (own, message, from_edge, from_src, from_dst), (src, dst) = self.maps, edge_index
+        scores = from_src(h).index_select(0, src) + from_dst(h).index_select(0, dst) + from_edge(e)
+        gates = scores.sigmoid()
+        gated = scatter(gates * message(h).index_select(0, src), dst, dim_size=len(h))
+        return own(h) + gated / (scatter(gates, dst, dim_size=len(h)) + 1e-6), scores
+
+
+def _mixture(d_in: int, d_out: int) -> nn.Module:
+    layer = layers.GMMConv(d_in, d_out, 2, 3, aggr="add", root_weight=False)
+    layer.root = None  # PyG 2.8 reads this attribute, and sets it only when there is a root weight
+    return layer
+
+
+class Network(PeerNetwork):
+    def make_layer(self, d_in: int, d_out: int, last: bool) -> nn.Module:
+        heads, towers = 1 if last else 8, {"towers": 5, "divide_input": True, "edge_dim": self.d_edge}
+        return {
+            "gcn": lambda: layers.GCNConv(d_in, d_out, add_self_loops=False),
+            "gat": lambda: layers.GATConv(d_in, d_out // heads, heads, add_self_loops=False, bias=False),
+            "gin": lambda: layers.GINConv(gin_mlp(d_in), train_eps=True),
+            "graphsage": lambda: layers.SAGEConv(d_in, d_out, "max", normalize=True, project=True),
+            "monet": lambda: nn.ModuleList([nn.Linear(2, 2), _mixture(d_in, d_out)]),
+            "gatedgcn": lambda: GatedGCN(d_in),
+            "pna": lambda: layers.PNAConv(
+                d_in, d_out, AGGREGATORS, SCALERS, self.degrees.bincount(), **towers
+            ),
+        }[self.name]()
+
+    def call_layer(self, layer: Any, graph: Any, h: Tensor, e: Any) -> tuple[Tensor, Any]:
+        edges = graph.edge_index
+        if self.name == "gatedgcn":
+            return layer(h, edges, e)
+        if self.name == "monet":
+            if "place" not in graph:
+                graph.place = (degree(edges[1], len(h)) + 1).rsqrt()[edges].T
+            return layer[1](h, edges, layer[0](graph.place).tanh()), e
+        if self.name == "pna":
+            return layer(h, edges, e) * graph.ptr.diff().rsqrt()[graph.batch, None], e
+        return layer(h, edges), e
+
+    def ends(self, graph: Any) -> tuple[Tensor, Tensor]:
+        return graph.edge_index.unbind()
+
+    def pool(self, graph: Any, h: Tensor) -> Tensor:
+        return scatter(h, graph.batch, dim_size=graph.num_graphs, reduce=self.settings.readout)
+
+
+class Training(PeerTraining):
+    network_class = Network
+
+    def loader(self, graphs: list[Any], size: int, shuffle: bool) -> Iterable[Any]:
+        items = [Data(x=x, edge_index=edges, edge_attr=edge_x, y=y) for edges, x, edge_x, y in graphs]
+        return DataLoader(items, batch_size=size, shuffle=shuffle)
+
+    def unpack(self, batch: Any) -> Inputs:
+        return Inputs(batch, batch.x, batch.edge_attr, batch.y)

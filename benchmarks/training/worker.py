@@ -1,0 +1,81 @@
+"""One library's process, which does what the parent asks and answers with a number."""
+
+import importlib
+import resource
+import sys
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from multiprocessing.connection import Connection
+from typing import Any, Protocol
+
+import gnnkit
+from gnnkit.core.allocator import keep_freed_memory
+from gnnkit.data.records import Split
+from gnnkit.experiment.plan import plan_runs
+
+WARM_UP_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    model: str
+    dataset: str
+    threads: int
+    graphs: int | None
+
+
+class Training(Protocol):
+    """Each library's module has a class of this name, built from (dataset, split, spec)."""
+
+    network: Any
+
+    def batches(self) -> Iterable[Any]: ...
+    def step(self, batch: Any) -> None: ...
+    def validate(self) -> None: ...
+
+
+def serve(library: str, keeps_memory: bool, case: Case, pipe: Connection) -> None:
+    if keeps_memory:
+        keep_freed_memory()
+    dataset = gnnkit.load_dataset(case.dataset)
+    split = dataset.split()
+    if case.graphs:
+        split = Split(split.train[: case.graphs], split.val[: max(case.graphs // 10, 1)], split.test)
+    module = importlib.import_module(f"benchmarks.training.in_{library}")
+    training: Training = module.Training(dataset, split, plan_runs(case.model, dataset)[0])
+
+    def epoch(steps: int | None = None) -> float:
+        started = time.perf_counter()
+        training.network.train()
+        for batch in islice(training.batches(), steps):
+            training.step(batch)
+        training.validate()
+        return time.perf_counter() - started
+
+    training.step(next(iter(training.batches())))
+    pipe.send(sum(parameter.numel() for parameter in training.network.parameters()))
+    answers = {
+        "warm up": lambda: epoch(WARM_UP_STEPS),
+        "epoch": epoch,
+        "peak memory": peak_memory,
+        "product share": lambda: product_share(training),
+    }
+    while True:
+        pipe.send(answers[pipe.recv()]())
+
+
+def peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def product_share(training: Training) -> float:
+    import torch
+
+    training.network.train()
+    with torch.profiler.profile() as profile:
+        for batch in islice(training.batches(), 10):
+            training.step(batch)
+    times = {event.key: event.self_cpu_time_total for event in profile.key_averages()}
+    return sum(times.get(f"aten::{name}", 0) for name in ("mm", "addmm", "bmm")) / sum(times.values())
