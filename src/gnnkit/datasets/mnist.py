@@ -55,8 +55,13 @@ def read_idx(member: Member, dimensions: int) -> Iterator[Array]:
             raise InputError(f"it holds more than the {count} items that its header states", path=str(member))
 
 
+def _file(archive: Archive, stem: str, kind: str) -> Member:
+    """Unpacked copies often have a dot before the kind."""
+    return archive.find(f"{stem}.{kind}-ubyte") or archive.require(f"{stem}-{kind}-ubyte")
+
+
 def _add_part(images: Images, archive: Archive, part: str) -> int:
-    pictures, labelling = (archive.require(f"{part}-{kind}?idx?-ubyte") for kind in ("images", "labels"))
+    pictures, labelling = _file(archive, f"{part}-images", "idx3"), _file(archive, f"{part}-labels", "idx1")
     labels = np.concatenate(list(read_idx(labelling, 1)))
     for item in np.flatnonzero(labels >= len(CLASSES))[:1]:
         raise InputError(f"item {item} has label {labels[item]}, which is no digit", path=str(labelling))
