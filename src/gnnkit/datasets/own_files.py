@@ -41,6 +41,7 @@ class Example:
     record: GraphRecord | None
     faults: Sequence[InputError] = ()
     rows: Mapping[Level, Sequence[Row]] = field(default_factory=dict)  # where it came from, in a sheet
+    name: str = ""
     scaffold: int = 0
 
 
@@ -56,6 +57,11 @@ class Reader(ABC):
     def changes(self) -> list[str]:
         """How the file was read. It is asked for after the graphs."""
         return []
+
+
+def with_split(record: GraphRecord, level: Level, parts: Array) -> GraphRecord:
+    fields = ({**record.fields(each), **({SPLIT: parts} if each == level else {})} for each in LEVELS)
+    return GraphRecord(record.num_nodes, record.src, record.dst, *fields)
 
 
 def stored_order(record: GraphRecord) -> Array:

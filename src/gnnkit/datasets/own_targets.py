@@ -90,15 +90,16 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more
 
 
-def describe_targets(schema: Schema) -> list[str]:
+def describe_targets(schema: Schema, names: Sequence[str] = ()) -> list[str]:
     """So that no target is retyped in silence."""
     if not schema.targets:
         return ["There is no target; name one with --target."]
     field = schema.targets[0]
-    subject = f"The {field.level} target{'s' * (field.width > 1)} {listed(field.columns or [field.name])}"
-    verb = "are" if field.width > 1 else "is"
+    names = field.columns or names
+    noun, verb = ("targets", "are") if len(names) > 1 else ("target", "is")
+    subject = f"The {field.level} {noun} {listed(names)}"
     if not field.vocabulary:
         return [f"{subject} {verb} read as numbers."]
-    classes = cells.in_order({name for names in field.vocabulary for name in names})
+    classes = cells.in_order({name for column in field.vocabulary for name in column})
     hint = "; --set task=regression reads numbers instead" if all(map(cells.is_number, classes)) else ""
     return [f"{subject} {verb} read as the classes {listed(classes)}{hint}."]

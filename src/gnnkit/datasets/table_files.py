@@ -103,8 +103,8 @@ class _Assembler:
         try:
             record = self._record(name, rows, faults)
         except InputError as fault:
-            return Example(None, [*faults, fault], rows)
-        return Example(record, faults, rows)
+            return Example(None, [*faults, fault], rows, name or "")
+        return Example(record, faults, rows, name or "")
 
     def _record(self, name: str | None, rows: Rows, faults: list[InputError]) -> GraphRecord:
         """A bad node or edge goes into `faults`. What spoils the whole graph is raised."""

@@ -1,0 +1,176 @@
+import importlib.util
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch_geometric.data import Data, InMemoryDataset
+from torch_geometric.io import read_tu_data
+
+from gnnkit.core.errors import InputError
+from gnnkit.datasets.export import export
+from gnnkit.datasets.generate import generate
+from gnnkit.ops.dgl_library import import_dgl
+from tests.own_data.samples import random_tables, small_molecules, write_tables
+
+needs_dgl = pytest.mark.skipif(not importlib.util.find_spec("dgl"), reason="DGL has no wheel here")
+LIBRARIES = [pytest.param("dgl", marks=needs_dgl), "pyg"]
+
+
+def one_large_graph():
+    nodes = "node_id,mass,y\n" + "".join(f"n{k},{k}.5,{k % 3}\n" for k in range(20))
+    folder = write_tables(nodes=nodes, edges="src_id,dst_id\nn3,n1\nn1,n1\nn3,n1\n", graphs=None)
+    return generate("tables", source=folder, target="y")
+
+
+DATASETS = {
+    "gaps and lone nodes": lambda: generate("tables", source=write_tables(), target="energy"),
+    "edge targets": lambda: generate(
+        "tables", source=random_tables("t", 1), target="of_edge", settings={"directed": False}
+    ),
+    "one large graph": one_large_graph,
+    "folds": lambda: generate("csl", workers=1),
+    "two levels of targets": lambda: generate("multitask", n=4, workers=1),
+}
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("kind", DATASETS)
+def test_an_export_imports_to_the_same_content(library, kind):
+    dataset = DATASETS[kind]()
+    export(dataset, library, "out/graphs")
+    assert generate(library, source="out/graphs").content_id == dataset.content_id
+
+
+def assert_same_graphs(ours, theirs, *fields):
+    ours, theirs = ours.read(), theirs.read()
+    for name in ("node_offsets", "edge_offsets", "src", "dst"):
+        np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name))
+    for level, name in fields:
+        np.testing.assert_array_equal(ours.fields(level)[name], theirs.fields(level)[name])
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_the_file_alone_keeps_graphs_targets_and_split(cli, from_smiles, library):
+    for dataset, fields in (
+        (from_smiles(small_molecules()), [("node", "x"), ("edge", "x"), ("graph", "y")]),
+        (one_large_graph(), [("node", "x"), ("node", "y")]),
+    ):
+        assert cli("export", dataset.label, "--format", library, "--out", "graphs.pt").exit_code == 0
+        Path("graphs.pt.gnnkit.json").unlink()
+        again = generate(library, source="graphs.pt")
+        assert_same_graphs(dataset, again, *fields)
+        assert again.split().test.tolist() == dataset.split().test.tolist()
+
+
+def test_a_tu_export_is_read_by_pyg_and_by_gnnkit():
+    dataset = generate("tables", source=random_tables("t", 2), target="of_graph", settings={"shard_size": 5})
+    export(dataset, "tu", "out")
+    data, slices, _ = read_tu_data("out", "tables")
+    graphs = dataset.read()
+    np.testing.assert_array_equal(slices["x"], graphs.node_offsets)
+    np.testing.assert_array_equal(data.x[:, :2], graphs.node["x"])
+    np.testing.assert_array_equal(data.x[:, 2:].argmax(1), graphs.node["categories"])
+    np.testing.assert_array_equal(data.y, graphs.graph["y"])
+
+    again = generate("tu", source="out", settings={"folds_file": "out"})
+    assert_same_graphs(dataset, again, ("graph", "y"))
+    np.testing.assert_array_equal(again.read().edge["attributes"], graphs.edge["x"])
+    assert again.split().val.tolist() == dataset.split().val.tolist()
+
+
+def test_a_refused_tu_export_leaves_no_files():
+    with pytest.raises(InputError, match="missing targets"):
+        export(generate("tables", source=write_tables(), target="energy"), "tu", "out")
+    assert not list(Path("out").iterdir())
+
+
+def pyg_graphs():
+    return [
+        Data(
+            x=torch.arange(size).reshape(-1, 1),
+            pos=torch.full((size, 2), 0.5),
+            edge_index=torch.tensor([[1, 0], [0, 1]] if size > 1 else [[], []]).long(),
+            edge_attr=torch.tensor([1.5, 2.5] if size > 1 else []),
+            y=torch.tensor([size % 2]),
+            name=f"g{size}",
+        )
+        for size in (3, 1, 2, 4)
+    ]
+
+
+@pytest.mark.parametrize("way", ["list", "collated", "in a zip"])
+def test_pyg_graphs_as_their_users_save_them(way):
+    Path("processed").mkdir()
+    (torch.save if way == "list" else InMemoryDataset.save)(pyg_graphs(), "processed/data.pt")
+    torch.save("None", "processed/pre_filter.pt")
+    dataset = generate(
+        "pyg", source=shutil.make_archive("a", "zip", "processed") if way == "in a zip" else "processed"
+    )
+    graphs = dataset.read()
+    assert (dataset.node_counts.tolist(), graphs.graph["y"].tolist()) == ([3, 1, 2, 4], [1, 1, 0, 0])
+    assert (graphs.src.tolist(), graphs.edge["x"].ravel().tolist()) == ([1, 0] * 3, [1.5, 2.5] * 3)
+    roles = {(field.level, field.name): field.role for field in dataset.schema.fields}
+    assert (roles["node", "x"], roles["node", "pos"], roles["graph", "name"]) == ("input", "extra", "extra")
+
+
+@needs_dgl
+def test_dgl_graphs_as_their_users_save_them():
+    dgl = import_dgl()
+    graphs = [dgl.graph(([0], [1]), num_nodes=size) for size in (2, 5, 3)]
+    for graph in graphs:
+        graph.ndata["feat"] = torch.full((graph.num_nodes(), 2), 0.25)
+        graph.ndata["label"] = torch.zeros(graph.num_nodes()).long()
+    dgl.save_graphs("graphs.bin", graphs, {"glabel": torch.tensor([0.5, 1.5, 2.5])})
+    dataset = generate("dgl", source="graphs.bin")
+    assert (dataset.node_counts.tolist(), dataset.read().graph["y"].tolist()) == ([2, 5, 3], [0.5, 1.5, 2.5])
+    assert [field.name for field in dataset.schema.at("node", "input")] == ["x"]
+    assert generate("dgl", source="graphs.bin", target="label").schema.targets[0].level == "node"
+
+    Path("graphs.bin").write_bytes(Path("graphs.bin").read_bytes()[:-200])
+    with pytest.raises(InputError, match="cut short or damaged"):
+        generate("dgl", source="graphs.bin")
+
+
+class MakesAFolder:
+    def __reduce__(self):
+        return os.mkdir, ("made",)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_pickle_cannot_run_code(library):
+    torch.save([MakesAFolder()], "graphs.pt")
+    with pytest.raises(InputError, match=r"will not run|a pickled DGL graph is not read"):
+        generate(library, source="graphs.pt")
+    assert not Path("made").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"edge_index": torch.tensor([[0, 1], [1, 9]])}, "graph 2: an edge names node 9"),
+        ({"edge_attr": torch.tensor([1.0, torch.inf])}, "graph 2: edge field 'x' holds inf"),
+    ],
+)
+def test_a_bad_graph_is_an_error_or_is_skipped(change, message):
+    graphs = pyg_graphs()
+    graphs[2].update(change)
+    torch.save(graphs, "graphs.pt")
+    with pytest.raises(InputError, match=f"graphs.pt: {message}"):
+        generate("pyg", source="graphs.pt")
+    assert generate("pyg", source="graphs.pt", skip_invalid=True).node_counts.tolist() == [3, 1, 4]
+
+
+def test_a_size_is_never_guessed_from_the_edges():
+    torch.save(Data(edge_index=torch.tensor([[0], [1]])), "graph.pt")
+    with pytest.raises(InputError, match="its size is unknown"):
+        generate("pyg", source="graph.pt")
+
+
+def test_a_description_of_other_graphs_is_not_used(caplog):
+    export(one_large_graph(), "pyg", "graphs.pt")
+    torch.save(pyg_graphs(), "graphs.pt")
+    assert len(generate("pyg", source="graphs.pt")) == 4
+    assert "changed after their export" in caplog.text
