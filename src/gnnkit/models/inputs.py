@@ -9,6 +9,13 @@ from gnnkit.nn import BatchNorm, UnsuitableWidth
 from gnnkit.nn.encoders import Encoder
 
 _ENCODINGS = ("laplacian", "walk")
+_SPARSE_SHARE = 0.25
+
+
+def _non_zeros(g: Graph) -> Tensor | None:
+    """Their flat places in `x`, if they are few."""
+    places = g.node["x"].flatten().nonzero().squeeze(1)
+    return places if len(places) < _SPARSE_SHARE * g.node["x"].numel() else None
 
 
 class ReadsInputs(Network):
@@ -36,6 +43,7 @@ class ReadsInputs(Network):
         graph_inputs = plan.schema.at("graph", "input")
         self.graphs = Encoder(graph_inputs, self.d_node) if graph_inputs else None
         self.input_dropout = nn.Dropout(settings.input_dropout)
+        self.only_raw_x = raw and [field.name for field in fields] == ["x"] and not graph_inputs
 
         self.edges = None
         if settings.edge_features or (layer and layer.updates_edges):
@@ -56,4 +64,12 @@ class ReadsInputs(Network):
             h = h + self.graphs(g.graph, g.num_graphs).index_select(0, g.graph_of_node)
         if self.edges is not None:
             e = self.edges.table() if self.edge_table else self.edges(g.edge, g.num_edges)
-        return self.input_dropout(h), e
+        return self._dropped(g, h), e
+
+    def _dropped(self, g: Graph, h: Tensor) -> Tensor:
+        # A bag of words is mostly zeros, and drawing for those would take most of a step on the CPU.
+        may_be_sparse = self.only_raw_x and g.num_graphs == 1 and h.is_cpu
+        places = g.derived(_non_zeros) if may_be_sparse and self.training and self.input_dropout.p else None
+        if places is None:
+            return self.input_dropout(h)
+        return h.new_zeros(h.shape).put_(places, self.input_dropout(h.take(places)))
