@@ -79,3 +79,55 @@ def test_two_files_of_one_name_are_never_chosen_between():
     archive = Archive([write_folder("a", {"old/x.txt": "1", "new/X.TXT": "2"})], Limits())
     with pytest.raises(InputError, match=r"both new/X\.TXT and old/x\.txt"):
         archive.find("x.txt")
+
+
+def tar_bytes(*members):
+    """Each member is a name with its bytes, or with a kind of link and what that names."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.USTAR_FORMAT) as archive:
+        for name, content in members:
+            info = tarfile.TarInfo(name)
+            if isinstance(content, tuple):
+                (info.type, info.linkname), content = content, b""
+            info.size = len(content)
+            archive.addfile(info, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def saved(name, content):
+    return write_folder(".", {name: content}) / name
+
+
+TWO_FILES = tar_bytes(("a.txt", b"1, 2"), ("b.txt", b"3, 4"))  # a header and a block of 512 bytes each
+
+
+def test_a_changed_byte_in_a_gzipped_tar_is_caught_by_its_checksum():
+    packed = gzip.compress(TWO_FILES, compresslevel=0)
+    assert contents(saved("a.tar.gz", packed)) == {"a.txt": b"1, 2", "b.txt": b"3, 4"}
+    with pytest.raises(InputError, match=r"a\.tar\.gz: .*damaged .*CRC"):
+        contents(saved("a.tar.gz", packed.replace(b"3, 4", b"3, 5")))
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [TWO_FILES[:1024], TWO_FILES[:1100], TWO_FILES.replace(b"b.txt", b"c.txt")],
+    ids=["cut between files", "cut in a header", "a damaged header"],
+)
+def test_a_tar_never_loses_its_later_files_in_silence(damaged):
+    with pytest.raises(InputError, match=r"a\.tar: .*cut short or damaged"):
+        contents(saved("a.tar", damaged))
+
+
+def test_a_file_that_was_updated_in_a_tar_is_read_as_tar_would_unpack_it():
+    path = saved("a.tar", tar_bytes(("./a.txt", b"old"), ("a.txt", b"new")))
+    with Archive([path], Limits()) as archive:
+        assert archive.require("a.txt").read() == b"new" and len(archive.members) == 1
+
+
+@pytest.mark.parametrize("kind", [tarfile.LNKTYPE, tarfile.SYMTYPE])
+def test_a_link_in_a_tar_is_read_or_refused_but_never_passed_over(kind):
+    linked = tar_bytes(("a.txt", b"1"), ("b.txt", (kind, "a.txt")))
+    assert contents(saved("a.tar", linked)) == {"a.txt": b"1", "b.txt": b"1"}
+    for target in ("../outside.txt", "b.txt"):
+        with pytest.raises(InputError, match=r"a\.tar:b\.txt: it links to"):
+            contents(saved("a.tar", tar_bytes(("b.txt", (kind, target)))))

@@ -150,6 +150,8 @@ class Archive:
                 with explaining_damage(path):
                     self._list(path, (name or path.name).lower())
             on_failure.pop_all()
+        # An updated archive holds a name twice, and unpacking it would leave the later file.
+        self.members = list({member.place: member for member in self.members}.values())
 
     def __str__(self) -> str:
         return str(self.paths[0] if len(self.paths) == 1 else self.paths[0].parent)
@@ -218,8 +220,9 @@ class Archive:
         for info in archive:
             size += info.size
             self.limits.check_unpacked(size, path)
-            if info.isfile():
-                self._add(info.name, None, partial(archive.extractfile, info), path)
+            if info.isfile() or info.islnk() or info.issym():
+                self._add(info.name, None, partial(_open_tarred, archive, info), path)
+        _read_to_the_end(archive, self.limits, path)
 
     def _add(
         self, name: str, place: str | None, opener: Callable[[], Any], archive: Path | None = None
@@ -227,6 +230,26 @@ class Archive:
         inner = PurePosixPath(printable(name.replace("\\", "/")))
         if not any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in inner.parts):
             self.members.append(Member(inner, printable(place or f"{archive}:{inner}"), self.limits, opener))
+
+
+def _read_to_the_end(archive: tarfile.TarFile, limits: Limits, path: Path) -> None:
+    """tarfile takes a missing or damaged header for the end, and stops short of gzip's checksum."""
+    stream: Any = archive.fileobj
+    if stream.tell() != archive.offset + tarfile.BLOCKSIZE or any(stream.read(tarfile.BLOCKSIZE)):
+        raise tarfile.ReadError(f"neither a file nor the end mark at byte {archive.offset}")
+    while stream.read(_BLOCK):
+        limits.check_unpacked(stream.tell() - archive.offset, path)
+
+
+def _open_tarred(archive: tarfile.TarFile, info: tarfile.TarInfo) -> IO[bytes]:
+    try:
+        stream = archive.extractfile(info)
+    except (KeyError, RecursionError):  # a link to nothing, or a ring of links
+        stream = None
+    if stream is None:
+        cause = f"it links to {info.linkname}, which is no file of the archive"
+        raise InputError(printable(cause), path=printable(f"{archive.name}:{info.name}"))
+    return stream
 
 
 def _open_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
