@@ -141,3 +141,14 @@ def test_tensorboard_names_its_extra_when_missing(cli, folders, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard.compat.proto.event_pb2", None)
     done = cli("report", "--tensorboard", "logs")
     assert done.exit_code == 2 and "gnnkit[tensorboard]" in done.stderr
+
+
+def test_runs_in_a_linked_folder_are_counted_once(cli, tmp_path):
+    write_result(make_spec("gin"), 7.0, root="scratch")
+    Path("runs/linked").symlink_to(tmp_path / "scratch")
+    Path("scratch/back").symlink_to(tmp_path / "runs")
+    Path("runs/unmounted").symlink_to("nowhere")
+    done = cli("report", "runs", "--json")
+    rows = json.loads(done.stdout)["rows"]
+    assert [(row["model"], row["scores"]) for row in rows] == [("gcn", [1, 3]), ("gin", [7])]
+    assert "runs/unmounted cannot be searched for runs" in done.stderr

@@ -1,7 +1,8 @@
 """What a run leaves in its folder. Reading it needs no torch."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,9 +10,10 @@ from typing import Literal
 import msgspec
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.files import read_json
+from gnnkit.core.files import describe_os_error, read_json
 from gnnkit.core.folders import PathLike
 from gnnkit.core.ids import file_checksum
+from gnnkit.core.progress import log
 from gnnkit.core.spec import RunSpec
 
 FORMAT_VERSION = 1
@@ -133,13 +135,34 @@ def _file_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name).strip(".-")[-60:] or "unnamed"
 
 
+def runs_below(folder: Path, _seen: set[tuple[int, int]] | None = None) -> Iterator[Path]:
+    """In name order. `rglob` would pass over linked and unreadable folders in silence."""
+    seen = set() if _seen is None else _seen
+    try:
+        status = folder.stat()
+        if (status.st_dev, status.st_ino) in seen:
+            return
+        seen.add((status.st_dev, status.st_ino))
+        with os.scandir(folder) as entries:
+            may_be_folder = {each.name: each.is_symlink() or each.is_dir() for each in entries}
+    except NotADirectoryError:  # a link to a file
+        return
+    except OSError as error:
+        log.warning("%s cannot be searched for runs: %s", folder, describe_os_error(error))
+        return
+    if may_be_folder.keys() & {"run.json", "result.json"}:
+        yield folder
+    for name in sorted(filter(may_be_folder.get, may_be_folder)):
+        yield from runs_below(folder / name, seen)
+
+
 def find_runs(paths: Iterable[PathLike]) -> list[RunFolder]:
     """The runs at or below each path, finished or not, each once."""
     found: dict[Path, RunFolder] = {}
     for path in map(Path, paths):
         if not path.is_dir():
             raise InputError("not a folder of runs" if path.exists() else "no such folder", path=path)
-        folders = sorted({file.parent for file in path.rglob("r*.json") if file.stem in ("run", "result")})
+        folders = list(runs_below(path))
         if not folders:
             raise InputError("no runs here; make some with `gnnkit train`", path=path)
         for folder in folders:
