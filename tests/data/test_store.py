@@ -1,4 +1,5 @@
 import errno
+import hashlib
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -166,3 +167,26 @@ def test_a_fold_or_graph_that_does_not_exist_is_refused():
     for use in (lambda: dataset.split(1), lambda: dataset.graph(-1), lambda: dataset.graph(10**30)):
         with pytest.raises(InputError, match=r"only fold 0|numbered from 0 to 9"):
             use()
+
+
+@pytest.mark.parametrize(
+    ("array", "change"),
+    [
+        ("src", lambda values: values + 1),
+        ("src", lambda values: values[1:]),
+        ("dst", lambda values: values.astype(int) - 1),
+        ("dst", lambda values: values[::-1]),
+        ("edge_offsets", lambda values: values // 2),
+        ("node/x", lambda values: values[1:]),
+    ],
+)
+def test_a_shard_that_another_program_wrote_wrongly_never_reaches_a_kernel(array, change):
+    dataset = stored(RECORDS)
+    path = dataset.path / "shard-00000.h5"
+    with h5py.File(path, "r+") as file:
+        file[array] = change(file.pop(array)[()])
+    content = path.read_bytes()
+    entry = {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+    edit_manifest(dataset, lambda manifest: manifest["shards"][0].update(entry))
+    with pytest.raises(InputError, match=r"shard-00000\.h5"):
+        load_dataset("made").read()

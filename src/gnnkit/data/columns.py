@@ -47,6 +47,28 @@ def lacks_reverse(src: Array, dst: Array, nodes: int) -> Array:
     return backward[np.searchsorted(backward, forward) % len(backward)] != forward
 
 
+def layout_fault(columns: GraphColumns, schema: Schema) -> str | None:
+    """How stored arrays break the format, if they do. The kernels index with them unchecked."""
+    src, dst, starts = columns.src, columns.dst, columns.edge_offsets[:-1]
+    rows = {level: offsets_at(columns, level)[-1] for level in LEVELS}
+    if columns.node_offsets[0] or columns.edge_offsets[0] or not src.shape == dst.shape == (rows["edge"],):
+        return "its offsets do not span its nodes and edges"
+    for field in schema.fields:
+        shape = columns.fields(field.level)[field.name].shape
+        if shape != (rows[row_level(field)], *field.shape):
+            return f"{field.level} field {field.name!r} has the wrong shape, {shape}"
+    if not len(src):
+        return None
+    has_edges = np.diff(columns.edge_offsets) > 0
+    sizes = np.diff(columns.node_offsets)[has_edges]
+    for ends in (src, dst):
+        if ends.min() < 0 or (np.maximum.reduceat(ends, starts[has_edges]) >= sizes).any():
+            return "an edge names a node outside its graph"
+    if not np.isin(np.flatnonzero(dst[1:] < dst[:-1]) + 1, starts).all():
+        return "its edges are not sorted by destination"
+    return None
+
+
 def checked_indices(indices: ArrayLike, count: int) -> Array:
     chosen = np.asarray(indices).reshape(-1)
     if len(chosen) and chosen.dtype.kind not in "iuO":

@@ -17,6 +17,7 @@ from gnnkit.data import shards
 from gnnkit.data.columns import (
     array_dtype,
     checked_indices,
+    layout_fault,
     offsets_at,
     offsets_of,
     record_at,
@@ -45,6 +46,7 @@ class Dataset:
             cause = f"damaged file: its shards hold {self._starts[-1]} graphs, not {manifest.graphs}"
             raise InputError(cause, path=path / MANIFEST)
         self._verified: set[str] = set()
+        self._well_formed: set[int] = set()
         self._last_shard: tuple[int, GraphColumns] | None = None
 
     def __len__(self) -> int:
@@ -121,6 +123,7 @@ class Dataset:
     def verify(self) -> None:
         """Reread every checksum, and check that the stored content id is that of the stored arrays."""
         self._verified.clear()
+        self._well_formed.clear()
         self._content(self.manifest.sizes)
         digest = hashlib.sha256()
         for columns in self.shards():
@@ -147,10 +150,15 @@ class Dataset:
     def _shard(self, number: int) -> GraphColumns:
         stored = self.manifest.shards[number]
         columns = shards.decode_shard(self._content(stored), self.schema, self.path / stored.file)
-        expected = self.node_counts[self._starts[number] : self._starts[number + 1]]
-        if not np.array_equal(np.diff(columns.node_offsets), expected):
+        if number in self._well_formed:
+            return columns
+        listed = [counts[self._starts[number] : self._starts[number + 1]] for counts in self._sizes]
+        if not all(map(np.array_equal, map(np.diff, (columns.node_offsets, columns.edge_offsets)), listed)):
             cause = f"altered: {stored.file} does not hold the graphs it is listed for. {_REMEDY}"
             raise InputError(cause, path=self.path / MANIFEST)
+        if fault := layout_fault(columns, self.schema):
+            raise InputError(f"damaged file: {fault}. {_REMEDY}", path=self.path / stored.file)
+        self._well_formed.add(number)
         return columns
 
     def _arrays(self, stored: StoredFile, names: list[str]) -> list[Array]:
