@@ -209,3 +209,35 @@ def test_a_bad_image_stops_the_import_or_is_listed():
     Path("pictures/red/bad.png").rename("pictures/loose.png")
     with pytest.raises(InputError, match=r"loose\.png: each image must be in a folder"):
         generate("superpixel", source=folder)
+
+
+def pictures_in(*folders):
+    return write_folder("pictures", {f"{folder}/0.png": PICTURES["red/0.png"] for folder in folders})
+
+
+def test_folders_named_training_and_testing_fix_the_split_too():
+    folder = pictures_in("testing/a", "testing/b", "training/a", "training/b", "validation/a")
+    split = generate("superpixel", source=folder).split()
+    assert (split.test.tolist(), split.train.tolist(), split.val.tolist()) == ([0, 1], [2, 3], [4])
+
+
+@pytest.mark.parametrize(
+    ("folders", "cause"),
+    [
+        (["cat/train", "cat/test", "dog/train"], "'test', 'train', which name parts"),
+        (["train", "val", "test"], "which name parts"),
+        (["seg_train/cat", "seg_train/dog", "seg_test/cat"], "both seg_test and seg_train"),
+        (["cat/2019", "cat/2020", "dog/2019"], "both cat and dog"),
+    ],
+)
+def test_folders_that_could_mean_other_classes_or_a_split_are_refused(folders, cause):
+    with pytest.raises(InputError, match=f"pictures: .*{cause}"):
+        generate("superpixel", source=pictures_in(*folders))
+
+
+def test_real_mnist_with_one_label_changed_is_not_the_published_set(real_data):
+    files = {path.name: path.read_bytes() for path in (real_data / "mnist").iterdir()}
+    name = "t10k-labels-idx1-ubyte.gz"
+    files[name] = gzip.decompress(files[name])[:-1] + b"\0"  # it was a 6
+    dataset = generate("mnist", source=write_folder("digits", files), n=1, workers=1)
+    assert dataset.notes == ["These labels are not MNIST's own."]

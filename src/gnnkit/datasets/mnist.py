@@ -1,5 +1,6 @@
 """MNIST's digits as superpixel graphs, from the original IDX files."""
 
+import hashlib
 import math
 import struct
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ OPTIONS = {"n", "seed", "source"}
 CLASSES = numbered(10)[0]
 _BLOCK = 1000
 _PIXELS_SHA256 = "5b92582eb909c82a9bfefcd44acbe9233be3eb5b419a44cf211022ad2bf4bf96"
+_LABELS_SHA256 = "671ff9d70b4811116d55c3dd479efa7a981e2e62753ef7a6d5c15fea81e63d27"
 
 
 class Settings(SlicSettings, frozen=True):
@@ -83,6 +85,8 @@ def plan(request: Request[Settings]) -> ImageGraphs:
     is_mnist = file_checksum(images.path) == _PIXELS_SHA256
     if not is_mnist:
         remarks = Remarks(notes=remarks.notes or ["These images are not MNIST's own 70,000."])
+    elif hashlib.sha256(bytes(images.labels)).hexdigest() != _LABELS_SHA256:
+        is_mnist, remarks = False, Remarks(notes=["These labels are not MNIST's own."])
     graphs = ImageGraphs(request, images, superpixel_schema(1, CLASSES), split, remarks)
     graphs.standard = is_mnist
     return graphs

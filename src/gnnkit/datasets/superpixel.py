@@ -1,6 +1,7 @@
 """The user's images as superpixel graphs: `CLASS/image.png`, or `train/CLASS/image.png` and so on."""
 
 import io
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -15,17 +16,19 @@ from gnnkit.data.splits import Counts, stratified_order
 from gnnkit.datasets.image_graphs import ImageGraphs, Images, SlicSettings, superpixel_schema
 from gnnkit.datasets.source import Remarks, Request
 
-VERSION = 1
+VERSION = 2
 OPTIONS = {"n", "seed", "source", "skip_invalid"}
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 _PART_FOLDERS: dict[str, Part] = {
     "train": "train",
+    "training": "train",
     "val": "val",
     "valid": "val",
     "validation": "val",
     "test": "test",
+    "testing": "test",
 }
 _RATIO = Counts(8, 1, 1)
 
@@ -72,6 +75,21 @@ def _image_files(archive: Archive, changes: list[str]) -> list[Member]:
     return found
 
 
+def _classes(members: list[Member], source: Path | None) -> list[str]:
+    """The names of the images' own folders, unless the folders above leave their meaning in doubt."""
+    classes = sorted({member.path.parent.name for member in members})
+    above = sorted({member.path.parent.parent for member in members})
+    if len(classes) < 2:
+        raise InputError(f"it has only the class {classes[0]!r}; give each class a folder", path=source)
+    if all(name.lower() in _PART_FOLDERS for name in classes):
+        doubt = f"its classes would be {', '.join(map(repr, classes))}, which name parts"
+    elif len(above) > 1 and not any(folder.name.lower() in _PART_FOLDERS for folder in above):
+        doubt = f"both {above[0]} and {above[1]} hold folders of images, and neither names a part"
+    else:
+        return classes
+    raise InputError(f"{doubt}; use CLASS/image.png, or train/CLASS/image.png and test/ alike", path=source)
+
+
 def _split(request: Request[Settings], members: list[Member], labels: Array) -> Split:
     parts = np.array([_PART_FOLDERS.get(member.path.parent.parent.name.lower(), "") for member in members])
     order = stratified_order(labels, request.seed, "split")
@@ -97,11 +115,7 @@ def _split(request: Request[Settings], members: list[Member], labels: Array) -> 
 def plan(request: Request[Settings]) -> ImageGraphs:
     changes: list[str] = []
     members, side = _image_files(request.files(), changes), request.settings.max_side
-    classes = sorted({member.path.parent.name for member in members})
-    if len(classes) < 2:
-        raise InputError(
-            f"it has only the class {classes[0]!r}; give each class a folder", path=request.source
-        )
+    classes = _classes(members, request.source)
     images, kept, scaled, channels = Images(request.scratch), [], 0, 1
     with track("reading images", len(members)) as tracker:
         for member in members:
