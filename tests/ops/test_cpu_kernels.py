@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from gnnkit import ops
 from gnnkit.graph import Graph
+from gnnkit.ops.cpu.launch import Kernel, even_bounds
 from gnnkit.ops.cpu.messages import FUSED
 from gnnkit.ops.reference import NormState
 from tests.graphs import awkward_batch, on_backend, values_and_gradients
@@ -232,3 +233,26 @@ def test_wrong_shapes_stop_before_a_kernel():
         ops.aggregate(g, h, ["max"], at_dst=h[:, :2])
     with pytest.raises(IndexError, match="from 0 to 1"):
         ops.aggregate(g, h, ["max"], at_edge=h[:2], edge_rows=torch.full((g.num_edges,), 2))
+
+
+def test_shapes_that_a_kernel_would_misread_are_refused():
+    g = batch(0)
+    by_head = torch.ones(g.num_nodes, 2, 4)
+    with pytest.raises(ValueError, match=r"three \[nodes, d\]"):
+        ops.gated_mean(g, by_head, by_head, by_head, torch.ones(g.num_edges, 2, 4))
+    x = torch.ones(5, 4)
+    for name in ("row_scale", "mask"):
+        with pytest.raises(ValueError, match=f"{name} .*one value for each"):
+            ops.batch_norm(x, None, **{name: x})
+
+
+def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+
+    @Kernel
+    def double(bounds, values):
+        values[0] *= 2
+
+    values = torch.ones(1)
+    double(even_bounds(1)[[0, -1]], values)
+    assert values.item() == 2

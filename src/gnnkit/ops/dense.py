@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from gnnkit.core.spec import Activation, Backend
-from gnnkit.ops.dispatch import expect_rows, implementation
+from gnnkit.ops.dispatch import implementation
 from gnnkit.ops.reference import NormState
 
 
@@ -32,6 +32,8 @@ def batch_norm(
         raise ValueError(f"expected {wanted}, not a tensor of shape {tuple(x.shape)}")
     if residual is not None and residual.shape != x.shape:
         raise ValueError(f"cannot add a residual of shape {tuple(residual.shape)} to {tuple(x.shape)}")
-    expect_rows("mask", mask, x.shape[0], "rows")
-    expect_rows("row_scale", row_scale, x.shape[0], "rows")
+    for name, values in (("mask", mask), ("row_scale", row_scale)):
+        if values is not None and values.shape != x.shape[:1]:
+            shape = tuple(values.shape)
+            raise ValueError(f"{name} has shape {shape}, but needs one value for each of {len(x)} rows")
     return implementation("batch_norm", backend, x)(x, state, mask, row_scale, activation, residual)

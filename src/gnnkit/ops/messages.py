@@ -107,7 +107,8 @@ def gated_mean(g: Graph, h: Tensor, at_src: Tensor, at_dst: Tensor, at_edge: Ten
     `at_edge` is [edges, d] and the others are [nodes, d].
     """
     expect_rows("h", h, g.num_nodes, "nodes")
-    if not h.shape == at_src.shape == at_dst.shape or at_edge.shape != (g.num_edges, *h.shape[1:]):
+    alike = h.shape == at_src.shape == at_dst.shape and at_edge.shape == (g.num_edges, *h.shape[1:])
+    if h.dim() != 2 or not alike:
         raise ValueError(f"expected three [nodes, d] and one [edges, d], not {h.shape} and {at_edge.shape}")
     return implementation("gated_mean", g.backend, h)(g, h, at_src, at_dst, at_edge)
 

@@ -15,13 +15,20 @@ from gnnkit.graph import Graph
 Array = NDArray[Any]
 
 # Kernels check their own shapes, and keep no array past their return: reference counts would only cost.
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 _ONLY_PRANGE = ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion")
+
+
+def _compiled(function: Callable[..., Any], **options: Any) -> Any:
+    try:
+        return numba.njit(cache=True, **{**_OPTIONS, **options})(function)
+    except RuntimeError:  # numba found no folder to write to, as in a read-only container
+        return numba.njit(**{**_OPTIONS, **options})(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A function for kernels to call. LLVM inlines it."""
-    return numba.njit(**_OPTIONS, forceinline=True)(function)
+    return _compiled(function, forceinline=True)
 
 
 class Kernel:
@@ -31,12 +38,11 @@ class Kernel:
     """
 
     def __init__(self, function: Any) -> None:
-        self._serial = numba.njit(**_OPTIONS)(function)
+        self._serial = _compiled(function)
         # numba's disk cache tells functions apart by name, not by their options.
         twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
         twin.__qualname__ = f"{function.__qualname__}_threaded"
-        options = {**_OPTIONS, "_nrt": True, "parallel": dict.fromkeys(_ONLY_PRANGE, False)}
-        self._threaded = numba.njit(**options)(twin)
+        self._threaded = _compiled(twin, _nrt=True, parallel=dict.fromkeys(_ONLY_PRANGE, False))
 
     def __call__(self, bounds: Array, *arguments: Any) -> None:
         arrays = [each.detach().numpy() if isinstance(each, Tensor) else each for each in arguments]
