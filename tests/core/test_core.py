@@ -70,3 +70,9 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
         temporary.write_text("ne")
         raise KeyboardInterrupt
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("text", ["nan", "-inf", "[1, inf]", "1,nan", "9" * 400])
+def test_a_number_that_no_float_holds_is_refused_wherever_it_stands(text):
+    with pytest.raises(InputError, match="setting key must be finite"):
+        convert("key", parse_value(text), list[float])

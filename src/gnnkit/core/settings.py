@@ -1,6 +1,6 @@
 """Turning `KEY=VALUE` text and TOML tables into checked, typed settings."""
 
-import math
+import sys
 import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
@@ -56,17 +56,23 @@ def convert(key: str, value: Any, kind: Any) -> Any:
         if value.lower() == "none":
             readings = [None, value, []]
     elif isinstance(value, (int, float)) and not isinstance(value, bool):
-        if not math.isfinite(value):
-            raise InputError(f"setting {key} must be finite, not {value}")
+        _finite(key, value)
         readings += [[value], *([int(value)] if value == int(value) else []), str(value)]
     problems = []
     for reading in readings:
         try:
-            return msgspec.convert(reading, kind)
+            return _finite(key, msgspec.convert(reading, kind))
         except msgspec.ValidationError as error:
             problems.append(str(error))
     problem = next((each for each in problems if ", got `" not in each), problems[0])
     raise InputError(f"setting {key} cannot be {value!r}: {problem}{_choices(kind)}")
+
+
+def _finite(key: str, value: Any) -> Any:
+    for each in value if isinstance(value, (list, tuple)) else [value]:
+        if isinstance(each, (int, float)) and not abs(each) <= sys.float_info.max:
+            raise InputError(f"setting {key} must be finite, not {each}")
+    return value
 
 
 def _choices(kind: Any) -> str:
