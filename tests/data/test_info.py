@@ -126,3 +126,34 @@ def test_a_plot_is_written_whatever_the_names_in_it(cli):
     assert Path("new/one.png").read_bytes().startswith(b"\x89PNG")
     refused = cli("info", "made", "--plot", "one.txt")
     assert refused.exit_code == 2 and ".png" in refused.stderr
+
+
+def test_no_name_can_act_on_the_terminal(cli):
+    name = "a\x1b[2J"
+    schema = Schema((Field(name, "graph", "target", "int64", (1,), ((name, "b"),), (name,)),))
+    none = np.array([], int)
+    stored([GraphRecord(1, none, none, graph={name: [0]})] * 3, schema, notes=[name])
+    Path("mine.toml").write_text('[mine]\nsource = "sbm"\ndescription = "a\\u001b[2J"')
+    for arguments in (
+        ["info", "made"],
+        ["info", "made", "--graph", 0],
+        ["list", "datasets", "--catalog", "mine.toml"],
+        ["report", name],
+    ):
+        done = cli(*arguments)
+        assert "\x1b" not in done.stdout + done.stderr and r"a\x1b[2J" in done.stdout + done.stderr
+
+
+def test_a_folder_that_holds_no_runs_does_not_hide_its_namesake(cli):
+    for name in ("zinc", "gcn", "other"):
+        Path(name).mkdir()
+    assert "run `gnnkit generate zinc`" in cli("info", "zinc").stderr
+    assert json.loads(cli("info", "gcn", "--json").stdout)["model"] == "gcn"
+    assert "no runs here" in cli("info", "other").stderr
+
+
+def test_running_out_of_memory_is_said_without_a_traceback(cli, monkeypatch):
+    stored(random_records(3))
+    monkeypatch.setattr("gnnkit.cli.dataset_info.measure", lambda dataset: np.empty(2**60, np.uint8))
+    done = cli("info", "made")
+    assert done.exit_code == 1 and "error: out of memory" in done.stderr

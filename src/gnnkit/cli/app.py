@@ -19,6 +19,7 @@ from gnnkit.cli import commands
 from gnnkit.core.errors import GnnkitError, InputError, Stopped
 from gnnkit.core.files import describe_os_error
 from gnnkit.core.progress import log, stderr
+from gnnkit.core.text import printable_lines
 from gnnkit.core.version import __version__
 
 _PIPELINE = ("generate", "train", "eval", "report")
@@ -33,10 +34,11 @@ _DEBUG = inspect.Parameter(
 
 class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        message = printable_lines(record.getMessage())
         if record.levelno >= logging.WARNING:
-            stderr.print(f"warning: {record.getMessage()}", style="yellow", soft_wrap=True)
+            stderr.print(f"warning: {message}", style="yellow", soft_wrap=True)
         else:
-            stderr.print(record.getMessage(), soft_wrap=True)
+            stderr.print(message, soft_wrap=True)
 
 
 def _explain(error: BaseException) -> tuple[str, int]:
@@ -44,6 +46,8 @@ def _explain(error: BaseException) -> tuple[str, int]:
         error = Stopped(signal.SIGINT)
     if isinstance(error, OSError):
         error = InputError(describe_os_error(error), path=error.filename)
+    if isinstance(error, MemoryError):
+        error = GnnkitError(f"out of memory. {error}".strip())
     assert isinstance(error, (GnnkitError, Stopped))
     return (str(error) if isinstance(error, Stopped) else f"error: {error}"), error.exit_status
 
@@ -58,11 +62,11 @@ def _with_error_handling(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(128 + signal.SIGPIPE) from None
-        except (GnnkitError, Stopped, KeyboardInterrupt, OSError) as error:
+        except (GnnkitError, Stopped, KeyboardInterrupt, OSError, MemoryError) as error:
             if debug:
                 traceback.print_exc()
             message, status = _explain(error)
-            stderr.print(message, style="red", soft_wrap=True)
+            stderr.print(printable_lines(message), style="red", soft_wrap=True)
             raise typer.Exit(status) from None
 
     signature = inspect.signature(command, eval_str=True)

@@ -12,6 +12,7 @@ from rich.table import Table
 from gnnkit.cli.output import facts, show, show_json, table
 from gnnkit.core.ids import short
 from gnnkit.core.progress import log
+from gnnkit.core.text import printable, printable_lines
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import PARTS, Array
 from gnnkit.data.schema import LEVELS, Field
@@ -50,7 +51,7 @@ def show_generated(dataset: Dataset, *, as_json: bool) -> None:
     if as_json:
         show_json(summary(dataset))
     else:
-        show(facts(_overview(dataset)))
+        show(_facts(_overview(dataset)))
 
 
 def show_dataset(
@@ -89,10 +90,14 @@ def _show_whole(dataset: Dataset, *, verified: bool, as_json: bool) -> None:
             }
         )
     else:
-        show(facts({**_overview(dataset), **_structure(dataset, statistics)}), _fields(dataset))
-        show(*_target_tables(statistics.targets), facts(_provenance(dataset)))
+        show(_facts({**_overview(dataset), **_structure(dataset, statistics)}), _fields(dataset))
+        show(*_target_tables(statistics.targets), _facts(_provenance(dataset)))
     for warning in warnings:
         log.warning("%s", warning)
+
+
+def _facts(lines: dict[str, str]) -> Table:
+    return facts({printable(name): printable_lines(text) for name, text in lines.items()})
 
 
 def _overview(dataset: Dataset) -> dict[str, str]:
@@ -132,7 +137,7 @@ def _structure(dataset: Dataset, statistics: Statistics) -> dict[str, str]:
 def _fields(dataset: Dataset) -> Table:
     result = table("field", "role", "holds", text_columns=3)
     for field in dataset.schema.fields:
-        result.add_row(f"{field.level}.{field.name}", field.role, _holdings(field))
+        result.add_row(*map(printable, (f"{field.level}.{field.name}", field.role, _holdings(field))))
     return result
 
 
@@ -169,7 +174,7 @@ def _target_tables(targets: list[Target]) -> list[Table]:
         tallies = [target.tallies[part] for part in PARTS]
         for number, name in enumerate((target.classes or ())[:_MOST_ROWS]):
             shares = [f"{each.classes[number] / each.known:.1%}" if each.known else "-" for each in tallies]
-            classes.add_row("" if number else target.name, name, *shares)
+            classes.add_row("" if number else printable(target.name), printable(name), *shares)
         if target.classes and len(target.classes) > _MOST_ROWS:
             classes.add_row("", f"... {len(target.classes):,} in all")
         for part, tally in zip(PARTS, [] if target.classes else tallies, strict=False):
@@ -177,7 +182,7 @@ def _target_tables(targets: list[Target]) -> list[Table]:
                 f"{each:.4g}" if tally.known else "-"
                 for each in (tally.mean, tally.std, tally.low, tally.high)
             ]
-            numbers.add_row(target.name if part == "train" else "", part, *moments)
+            numbers.add_row(printable(target.name) if part == "train" else "", part, *moments)
     shown = [each for each in (classes, numbers) if each.row_count]
     if len(targets) > _MOST_ROWS:
         shown[-1].caption = f"The first {_MOST_ROWS} of {len(targets)} targets; --json has all."
@@ -232,7 +237,7 @@ def _show_graph(dataset: Dataset, index: int, *, as_json: bool) -> None:
     }
     for field in dataset.schema.fields:
         lines[f"{field.level}.{field.name}"] = _preview(field, record.fields(field.level)[field.name])
-    show(facts(lines))
+    show(_facts(lines))
 
 
 def _preview(field: Field, values: Array) -> str:

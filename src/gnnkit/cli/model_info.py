@@ -10,6 +10,7 @@ from gnnkit.cli.output import facts, format_score, format_setting, show, show_js
 from gnnkit.core.ids import short
 from gnnkit.core.runs import RunFolder, RunResult
 from gnnkit.core.spec import Published
+from gnnkit.core.text import printable
 from gnnkit.recipes.catalog import ModelEntry
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def show_entry(entry: ModelEntry, *, as_json: bool) -> None:
     if as_json:
         show_json(described)
     else:
-        show(facts({key: format_setting(value) for key, value in described.items()}))
+        show(_facts({key: format_setting(value) for key, value in described.items()}))
         show("", "Add --dataset to see its settings and its number of parameters.")
 
 
@@ -31,7 +32,7 @@ def show_model(model: "ModelDescription", *, as_json: bool) -> None:
         return
     summary = {"model": model.model, "dataset": model.dataset, "parameters": f"{model.params:,}"}
     summary |= {"metric": model.metric} | _published(model.published)
-    show(facts(summary), "", _settings(model.settings, model.changes))
+    show(_facts(summary), "", _settings(model.settings, model.changes))
 
 
 def show_run(run: RunFolder, *, verify: bool, as_json: bool) -> None:
@@ -65,7 +66,11 @@ def show_run(run: RunFolder, *, verify: bool, as_json: bool) -> None:
         summary[f"val {record.metric}"] = f"{val} at epoch {record.best_epoch}"
         summary[f"test {record.metric}"] = f"{test} at that epoch, {last} at the last"
         summary |= _published(spec.published) | {"weights": short(record.weights_id)}
-    show(facts(summary), "", _settings(record.settings, spec.changes))
+    show(_facts(summary), "", _settings(record.settings, spec.changes))
+
+
+def _facts(lines: Mapping[str, str]) -> Table:
+    return facts({printable(name): printable(text) for name, text in lines.items()})
 
 
 def _published(published: Published | None) -> dict[str, str]:
@@ -77,4 +82,4 @@ def _published(published: Published | None) -> dict[str, str]:
 
 def _settings(settings: Mapping[str, object], changes: Mapping[str, object]) -> Table:
     marks = dict.fromkeys(changes, "  (changed)")
-    return facts({key: format_setting(value) + marks.get(key, "") for key, value in settings.items()})
+    return _facts({key: format_setting(value) + marks.get(key, "") for key, value in settings.items()})

@@ -6,7 +6,7 @@ import typer
 from gnnkit.cli import options
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import normalise, suggest
-from gnnkit.core.runs import RunFolder, find_runs
+from gnnkit.core.runs import RunFolder, find_runs, runs_below
 from gnnkit.core.settings import parse_assignments
 
 
@@ -60,7 +60,8 @@ def command(
     try:
         stored = load_dataset(subject, data_dir=data_dir)
     except DatasetNotFound as error:
-        if Path(subject).is_dir():
+        is_name = normalise(subject) in (*list_models(), *load_catalog(catalog))
+        if Path(subject).is_dir() and (not is_name or any(runs_below(Path(subject)))):
             _refuse(for_graphs, "a dataset")
             return model_info.show_run(_one_run(Path(subject)), verify=verify, as_json=as_json)
         if normalise(subject) in list_models() or ":" in subject:

@@ -7,6 +7,7 @@ import typer
 from gnnkit.cli import options
 from gnnkit.cli.output import format_setting, show, show_json, table
 from gnnkit.core.names import choose
+from gnnkit.core.text import printable
 
 Rows = list[dict[str, object]]
 
@@ -31,7 +32,7 @@ def command(
     elif rows:
         listing = table(*rows[0], text_columns=len(rows[0]))
         for row in rows:
-            listing.add_row(*(format_setting(value) if value else "" for value in row.values()))
+            listing.add_row(*(printable(format_setting(value)) if value else "" for value in row.values()))
         show(listing)
 
 

@@ -8,6 +8,7 @@ from gnnkit.cli import options
 from gnnkit.cli.output import show
 from gnnkit.core.errors import GnnkitError, InputError
 from gnnkit.core.progress import log
+from gnnkit.core.text import printable
 
 
 def command(
@@ -46,7 +47,6 @@ def command(
     """Compare finished runs: means, intervals, significance, and what makes the comparison unfair."""
     from gnnkit.experiment.report import report
     from gnnkit.experiment.report.formats import choose_format, table
-    from gnnkit.experiment.report.layout import printable
 
     format = choose_format(format, out, default="json" if as_json else "table")
     if as_json and format != "json" and not out:

@@ -38,13 +38,6 @@ class Grid:
     notes: list[str]
 
 
-def printable(text: str) -> str:
-    """Line breaks and control characters spelt out, so that none can act on a terminal or a file."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
 def grids(report: Report) -> Iterator[Grid]:
     for table in report.tables:
         yield main_grid(table, report)

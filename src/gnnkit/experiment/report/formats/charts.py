@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from gnnkit.core.spec import LOWER_IS_BETTER
-from gnnkit.experiment.report.layout import printable
+from gnnkit.core.text import printable
 from gnnkit.experiment.report.pivots import Pivot
 from gnnkit.experiment.report.rows import Row
 from gnnkit.experiment.report.tables import Table

@@ -4,9 +4,9 @@ import csv
 import io
 
 from gnnkit.core.settings import format_setting
+from gnnkit.core.text import printable
 from gnnkit.experiment.report.document import Report
 from gnnkit.experiment.report.labels import assignments
-from gnnkit.experiment.report.layout import printable
 from gnnkit.experiment.report.rows import Row
 
 _COLUMNS = [

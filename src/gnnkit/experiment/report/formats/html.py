@@ -6,9 +6,10 @@ from pathlib import Path
 import jinja2
 import matplotlib.style
 
+from gnnkit.core.text import printable
 from gnnkit.experiment.report.document import Report
 from gnnkit.experiment.report.formats.charts import STYLE, Chart, colour, pivot_chart, table_charts
-from gnnkit.experiment.report.layout import Grid, main_grid, pivot_grid, printable
+from gnnkit.experiment.report.layout import Grid, main_grid, pivot_grid
 
 
 @dataclass(frozen=True)

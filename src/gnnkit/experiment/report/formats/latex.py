@@ -3,8 +3,9 @@
 import re
 import unicodedata
 
+from gnnkit.core.text import printable
 from gnnkit.experiment.report.document import Report
-from gnnkit.experiment.report.layout import Cell, Grid, grids, printable
+from gnnkit.experiment.report.layout import Cell, Grid, grids
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon "

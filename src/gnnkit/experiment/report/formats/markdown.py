@@ -3,8 +3,9 @@
 import html
 import re
 
+from gnnkit.core.text import printable
 from gnnkit.experiment.report.document import Report
-from gnnkit.experiment.report.layout import Cell, Grid, grids, printable
+from gnnkit.experiment.report.layout import Cell, Grid, grids
 
 _TAKES_BACKSLASH = re.compile(r"[\\`*_\[\]|#]")
 # These start mathematics, strike-through, links and emoji, and not every dialect lets a backslash stop them.

@@ -10,8 +10,9 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from gnnkit.core.text import printable
 from gnnkit.experiment.report.document import Report
-from gnnkit.experiment.report.layout import BOLD_MEANS, Cell, Grid, grids, printable
+from gnnkit.experiment.report.layout import BOLD_MEANS, Cell, Grid, grids
 
 _UNWRAPPED_WIDTH = 10_000
 _NARROWEST_NAMES = 22
