@@ -1,6 +1,5 @@
 """What must hold for every neural model."""
 
-import re
 from fnmatch import fnmatch
 
 import pytest
@@ -15,6 +14,7 @@ from tests.models.toys import (
     built,
     padded,
     predicted,
+    recipe_of,
     shaken,
     suited,
     with_nodes,
@@ -42,8 +42,8 @@ def loss_of(model, batch):
 
 
 def without_dropout(form, dataset):
-    usual = built(form, dataset).spec.settings.flat()
-    return built(form, dataset, {key: 0.0 for key in usual if re.search("dropout$", key) and usual[key]})
+    usual = recipe_of(form, dataset)
+    return built(form, dataset, {key: 0.0 for key in usual if key.endswith("dropout") and usual[key]})
 
 
 @pytest.mark.parametrize("form", [form for form in FORMS if form not in ORDER_DEPENDENT])
@@ -105,7 +105,9 @@ def test_every_parameter_receives_a_gradient(form):
 @pytest.mark.parametrize("form", FORMS)
 def test_it_overfits_a_tiny_set(form):
     model = without_dropout(form, suited(form, NUMBERS))
-    batch, optimiser = first_batch(model), torch.optim.Adam(model.network.parameters(), 0.01)
+    learned = [each for each in model.network.parameters() if each.requires_grad]
+    # One linear map on fixed vectors is a convex problem, which takes long steps.
+    batch, optimiser = first_batch(model), torch.optim.Adam(learned, 0.01 if len(learned) > 2 else 1.0)
     for _ in range(500):
         loss, penalty = loss_of(model, batch)
         if loss < 0.05:

@@ -26,6 +26,7 @@ OTHER_VALUES = {
     "model.input_dropout": [0.3],
     "model.args.aggregators": [["min"]],
     "model.args.scalers": [["amplification"]],
+    "model.args.ratio": [0.5, 0.25],
     "model.args.eigenvectors": [5],
     "data.inputs": [[]],
     "data.features": [["overlap", "laplacian:2"]],
@@ -34,13 +35,13 @@ OTHER_VALUES = {
 DECAYING = {"optim.weight_decay": 0.5}
 
 
-def after_two_steps(form, dataset, settings):
+def after_training(form, dataset, settings, steps=1):
     model = built(form, dataset, settings)
     engine = EagerEngine(shaken(model.network), model.task, model.spec.settings.optim)
     engine.start_epoch(model.spec.settings.optim.lr)
     batch = next(model.train.epoch())
     torch.manual_seed(0)
-    losses = torch.stack([engine.step(batch) for _ in range(2)])
+    losses = torch.stack([engine.step(batch) for _ in range(steps)])
     return [*losses.tolist(), *predicted(model.network.eval(), batch.graph).flatten().tolist()]
 
 
@@ -51,7 +52,7 @@ def arguments_of(spec):
         for each in list(inspect.signature(cls).parameters.values())[1:]:
             hint = hints.get(each.name)
             choices = typing.get_args(hint) if typing.get_origin(hint) is typing.Literal else ()
-            yield f"model.args.{each.name}", each.default, choices
+            yield f"model.args.{each.name.removesuffix('_')}", each.default, choices
 
 
 def other_value(key, value, choices=()):
@@ -73,12 +74,12 @@ def test_a_setting_has_an_effect_or_is_refused(form):
     for key, default, choices in arguments_of(spec):
         changes[key] = other_value(key, usual.get(key, default), choices)
 
-    plain = after_two_steps(form, dataset, DECAYING)
-    assert after_two_steps(form, dataset, DECAYING) == plain
+    plain = after_training(form, dataset, DECAYING)
+    assert after_training(form, dataset, DECAYING) == plain
     effective = {}
     for key, value in changes.items():
         try:
-            effective[key] = after_two_steps(form, dataset, DECAYING | {key: value}) != plain
+            effective[key] = after_training(form, dataset, DECAYING | {key: value}) != plain
         except InputError:
             continue
     assert effective["model.width"]
@@ -99,7 +100,7 @@ def test_a_setting_has_an_effect_or_is_refused(form):
     ids=lambda change: next(iter(change)),
 )
 def test_a_setting_of_the_step_has_an_effect(change):
-    assert after_two_steps("gcn", toy(), DECAYING | change) != after_two_steps("gcn", toy(), DECAYING)
+    assert after_training("gcn", toy(), DECAYING | change, 2) != after_training("gcn", toy(), DECAYING, 2)
 
 
 @pytest.mark.parametrize(

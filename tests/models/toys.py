@@ -33,7 +33,10 @@ FORMS = {name: (name, {}) for name in list_models() if name not in classic_exemp
     "gatedgcn-e/encode-process-decode": ("gatedgcn-e", {"model.network": "encode-process-decode"}),
 }
 _FOLDER = tempfile.TemporaryDirectory()
-_QUICKER = {"model.args.walks": 4, "model.args.walk_length": 8, "model.args.window": 3}
+_QUICKER = {
+    f"model.args.{name}": value
+    for name, value in {"walks": 4, "walk_length": 8, "window": 3, "pretrain_steps": 3}.items()
+}
 
 
 def _record(rng, size, density, node_field, level, label):
@@ -67,10 +70,15 @@ def suited(form, node_field=TYPES, **options):
     return toy(node_field, "graph" if "graph" in entry.levels else "node", **options)
 
 
+@functools.cache
+def recipe_of(form, dataset):
+    name, own = FORMS.get(form, (form, {}))
+    return plan_runs(name, dataset, settings=own)[0].settings.flat()
+
+
 def built(form, dataset, settings=None):
     name, own = FORMS.get(form, (form, {}))
-    recipe = plan_runs(name, dataset, settings=own)[0].settings.flat()
-    small = {"model.width": 40} | {key: value for key, value in _QUICKER.items() if key in recipe}
+    small = {"model.width": 40} | {key: _QUICKER[key] for key in _QUICKER.keys() & recipe_of(form, dataset)}
     spec = plan_runs(name, dataset, settings=small | own | (settings or {}))[0]
     parts = Parts(dataset, spec, CPU)
     train, statistics = parts.for_training()

@@ -9,6 +9,8 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.schema import Field
 from gnnkit.recipes.catalog import ModelEntry
 
+_STACKS = ("stack", "relational", "spectral", "unsupervised_sage")  # the stack, and the networks made of one
+
 
 def check_pair(model: ModelEntry, dataset: Dataset) -> None:
     levels = {field.level for field in dataset.schema.targets}
@@ -94,10 +96,11 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
     if entry.network == "encode_process_decode":
         decided = ("model.layers", "model.last_width", "model.readout", "model.head")
         return "the encode-process-decode network has its own depth and heads" if key in decided else None
-    if entry.network != "stack":
+    if entry.network not in _STACKS:
         return None
+    headless = model.head == "none" or entry.network == "unsupervised_sage"
     only_logits = model.layers == 1 and model.head == "none"
-    last_differs = model.head == "none" or model.last_width not in (None, model.width)
+    last_differs = headless or model.last_width not in (None, model.width)
     match key:
         case "model.residual" if model.layers <= raw + last_differs:
             return "no layer is as wide as its input"

@@ -122,7 +122,9 @@ def _rules(model: ModelEntry, dataset: Dataset) -> list[Rule]:
             setting, _, name = key.rpartition(".")
             values |= {setting: value} if name in names else {}
         if index < len(general):
-            values = {key: value for key, value in values.items() if not model.fixes(key)}
+            values = {key: each for key, each in values.items() if not model.fixes(key.replace("more_", ""))}
+            if not values:  # so that a recipe which could change nothing is not offered
+                continue
         rules.append(msgspec.structs.replace(rule, set=values))
     return rules
 
