@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,6 +30,7 @@ from gnnkit.data.staging import Staging
 from gnnkit.datasets.production import produce_indexed, produce_streamed
 from gnnkit.datasets.recipe import is_as_catalogued, recipe_id, recipe_of, size_mismatch
 from gnnkit.datasets.source import FLAGS, IndexedPlan, Request, Source, StreamedPlan, find_source
+from gnnkit.datasets.spreading import Cluster, produce_on_cluster
 from gnnkit.datasets.workers import available_cores
 
 _OFFICIAL = "-official"
@@ -48,6 +50,7 @@ def generate(
     target: str | Sequence[str] | None = None,
     solver: str | None = None,
     skip_invalid: bool = False,
+    cluster: Cluster | None = None,
     data_dir: PathLike | None = None,
     catalog: PathLike | None = None,
 ) -> Dataset:
@@ -55,6 +58,7 @@ def generate(
 
     `n` counts training graphs, and `source` is a local file or folder in place of the download.
     A generation that was stopped goes on from where it was, and a finished one is not repeated.
+    With a `cluster`, the graphs are made there, by `workers` processes in each job.
     """
     entries = load_catalog(catalog)
     entry = entries[choose(name, entries, "dataset")]
@@ -95,7 +99,7 @@ def generate(
         given_settings=frozenset(changed),
     )
     with _working_in(workshop, request):
-        made = _make(module, request, stored_name, root, shard_size, workers)
+        made = _make(module, request, stored_name, root, shard_size, workers, cluster)
     return Dataset(data_folder(data_dir) / made.path.relative_to(root))
 
 
@@ -163,7 +167,13 @@ def _working_in(workshop: Path, request: Request[Any]) -> Iterator[None]:
 
 
 def _make(
-    module: Source, request: Request[Any], name: str, root: Path, shard_size: int | None, workers: int | None
+    module: Source,
+    request: Request[Any],
+    name: str,
+    root: Path,
+    shard_size: int | None,
+    workers: int | None,
+    cluster: Cluster | None,
 ) -> Dataset:
     plan = module.plan(request)
     recipe = recipe_of(module, request, plan)
@@ -174,14 +184,17 @@ def _make(
     if isinstance(plan, IndexedPlan):
         if finished := _finished(root, name, identity):
             return finished
-        workers = workers or available_cores()
+        workers = workers or (1 if cluster else available_cores())
+        produce = partial(produce_on_cluster, cluster) if cluster else produce_indexed
         try:
-            total = produce_indexed(plan, staging, label=name, shard_size=shard_size, workers=workers)
+            total = produce(plan, staging, label=name, shard_size=shard_size, workers=workers)
         except (KeyboardInterrupt, Stopped):
             log.info("The finished graphs are kept. The same command goes on from there.")
             raise
     else:
         assert isinstance(plan, StreamedPlan)
+        if cluster:
+            raise InputError(f"{name} is read in order, so a cluster cannot share the work; leave out --on")
         if workers and workers > 1:
             log.info("%s is read in order, so it needs only one of the %d workers", name, workers)
         total = produce_streamed(plan, staging, label=name, shard_size=shard_size)

@@ -48,7 +48,7 @@ def check(model: str, *, settings: Mapping[str, Any] | None = None) -> list[Chec
         def build(more: Mapping[str, Any]) -> Subject:
             spec = plan_runs(model, dataset, settings={**given, **more})[0]
             if plugin:
-                Trials().take(spec, dataset, plugin)
+                Trials(cpu=True).take(spec, dataset, plugin)
             return Subject(spec, dataset, plugin)
 
         return list(_examine(build))

@@ -63,7 +63,7 @@ def run_spec(
     if plugin and not folder.record_file.exists():
         from gnnkit.experiment.trial import Trials
 
-        Trials().take(spec, dataset, plugin)
+        Trials(placement.gpu, placement.cpu).take(spec, dataset, plugin)
     return train_spec(spec, dataset, folder, placement, plugin)
 
 

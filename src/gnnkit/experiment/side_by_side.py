@@ -34,7 +34,7 @@ def train_side_by_side(
     if ready := next_specs(planned, runs_dir):
         from gnnkit.experiment.trial import Trials
 
-        trials = Trials()
+        trials = Trials(placement.gpu, placement.cpu)
         for spec in {spec.config_id: spec for spec in ready}.values():
             trials.take(spec, dataset, plugin)
     executor = make_executor("local", resources, runs_dir)

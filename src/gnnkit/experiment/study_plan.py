@@ -1,6 +1,7 @@
 """From a study to the runs that it asks for."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -40,10 +41,19 @@ class Cell:
     plugin: Plugin | None
     points: list[Point] = field(default_factory=list)
 
-    def blaming(self) -> Any:
+    def blaming(self) -> AbstractContextManager[None]:
         """Gives an error the line of the setting that it names, or else that of the model."""
         part = self.part
-        return part.text.blaming(self.model, *part.grid, *part.set, "seeds", "recipe", "params", "protocol")
+        suspects = [
+            *part.grid,
+            *part.set,
+            "seeds",
+            "recipe",
+            "params",
+            "protocol",
+            part.protocol or "protocol",
+        ]
+        return part.text.blaming(self.model, *suspects)
 
 
 def plan_study(
@@ -81,11 +91,11 @@ def distinct_tasks(cells: Sequence[Cell]) -> list[RunTask]:
     return list({task.spec.run_id: task for task in tasks}.values())
 
 
-def try_models(cells: Sequence[Cell], run_ids: set[str]) -> None:
+def try_models(cells: Sequence[Cell], run_ids: set[str], *, cpu: bool) -> None:
     """Build each model that one of these runs will train, and give a plug-in a trial batch."""
     from gnnkit.experiment.trial import Trials
 
-    trials = Trials()
+    trials = Trials(cpu=cpu)
     for cell in cells:
         specs = (task.spec for point in cell.points for task in point.tasks)
         for spec in {spec.config_id: spec for spec in specs if spec.run_id in run_ids}.values():

@@ -7,6 +7,7 @@ from typing import Any
 
 from gnnkit.core.folders import PathLike, runs_folder
 from gnnkit.core.names import normalise
+from gnnkit.core.spec import RunSpec
 from gnnkit.experiment.dispatch import Outcome, State, carry_out, states
 from gnnkit.experiment.executors import Resources, make_executor
 from gnnkit.experiment.protocols import next_specs, undecided_folds
@@ -62,7 +63,7 @@ def sweep(
     tasks = distinct_tasks(cells)
     planned = [task.spec for task in tasks]
     if (dry_run or not status) and (ready := next_specs(planned, root)):
-        try_models(cells, {spec.run_id for spec in ready})
+        try_models(cells, {spec.run_id for spec in ready}, cpu=cpu)
     if status or dry_run:
         outcomes = states(tasks, root)
     else:
@@ -80,13 +81,7 @@ def _rows(cells: Sequence[Cell], outcomes: Sequence[Outcome]) -> list[StudyRun]:
     rows = []
     for each in outcomes:
         spec = each.spec
-        point = grids[spec.row_id]
-        if spec.search:
-            point = {
-                key: value
-                for key, value in spec.settings.flat().items()
-                if value != spec.search.changes.get(key, value)
-            }
+        point = _candidate(spec) if spec.search else grids[spec.row_id]
         names = spec.dataset.name, spec.model.name
         rows.append(StudyRun(each.path, each.state, *names, point, spec.seed, spec.fold, each.detail))
     return rows + [
@@ -96,3 +91,10 @@ def _rows(cells: Sequence[Cell], outcomes: Sequence[Outcome]) -> list[StudyRun]:
         for point in cell.points
         for seed in cell.part.seeds
     ]
+
+
+def _candidate(spec: RunSpec) -> dict[str, Any]:
+    """Its own value of each setting for which the nested search holds a list."""
+    assert spec.search is not None
+    own = spec.settings.flat()
+    return {key: own.get(key) for key, searched in spec.search.changes.items() if own.get(key) != searched}

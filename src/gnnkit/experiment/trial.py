@@ -15,25 +15,27 @@ from gnnkit.data.schema import Schema
 from gnnkit.models.plugin_errors import Blame, LayerFailed
 from gnnkit.recipes.plugins import find_plugin
 from gnnkit.training.model import Model, new_model
-
-_CPU = torch.device("cpu")
+from gnnkit.training.runtime import choose_device
 
 
 class Trials:
     """It keeps a batch of each dataset, so that a grid of settings reads the data once."""
 
-    def __init__(self) -> None:
+    def __init__(self, gpu: int | None = None, cpu: bool = False) -> None:
+        self._device = choose_device(gpu, cpu)
         self._samples: dict[Hashable, tuple[Schema, Statistics, Batch]] = {}
 
     def take(self, spec: RunSpec, dataset: Dataset, plugin: str | None) -> None:
-        key = dataset.content_id, spec.settings.data, spec.settings.train.backend
+        train = spec.settings.train
+        # A sampled batch has edges for each layer, so it suits only the model that it was drawn for.
+        key = dataset.content_id, spec.settings.data, train.backend, train.sampler and spec.config_id
         if key not in self._samples:
-            parts = Parts(dataset, spec, _CPU)
+            parts = Parts(dataset, spec, self._device)
             batches, statistics = parts.for_training()
             self._samples[key] = parts.schema, statistics, next(batches.epoch())
         schema, statistics, batch = self._samples[key]
         with torch.random.fork_rng(devices=[]):
-            model = new_model(spec, schema, statistics, _CPU, plugin)
+            model = new_model(spec, schema, statistics, self._device, plugin)
             if plugin:
                 try_batch(model, batch, plugin)
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from gnnkit.cli import options
+from gnnkit.cli import cluster_options, options
 
 
 def command(
@@ -18,7 +18,8 @@ def command(
     ] = None,
     alias: Annotated[str | None, typer.Option("--as", help="Store the result under this name.")] = None,
     workers: Annotated[
-        int | None, typer.Option("--workers", help="The most processes to use. Default: one a core.")
+        int | None,
+        typer.Option("--workers", help="The most processes to use. Default: one a core, or one a job."),
     ] = None,
     assignments: options.Assignments = None,
     target: Annotated[
@@ -31,15 +32,21 @@ def command(
     skip_invalid: Annotated[
         bool, typer.Option("--skip-invalid", help="List bad rows and go on, instead of stopping.")
     ] = False,
+    on: cluster_options.On = "local",
+    jobs: Annotated[int | None, typer.Option("--jobs", help="The most jobs at a time on a cluster.")] = None,
+    slurm: cluster_options.Slurm = None,
     data_dir: options.DataDir = None,
     catalog: options.Catalog = None,
     as_json: options.Json = False,
 ) -> None:
     """Generate, download or import a dataset."""
     from gnnkit.cli.dataset_info import show_generated
+    from gnnkit.core.folders import data_folder
     from gnnkit.core.settings import parse_assignments
     from gnnkit.datasets.generate import generate
+    from gnnkit.experiment.executors import make_cluster
 
+    cluster = make_cluster(on, jobs, workers, data_folder(data_dir), cluster_options.parse_slurm(slurm))
     dataset = generate(
         name,
         n=n,
@@ -51,6 +58,7 @@ def command(
         target=target,
         solver=solver,
         skip_invalid=skip_invalid,
+        cluster=cluster,
         data_dir=data_dir,
         catalog=catalog,
     )

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gnnkit.cli import cluster_options, options
-from gnnkit.cli.output import format_score, format_setting, show, show_json, table
+from gnnkit.cli.output import format_score, show, show_json, table
 from gnnkit.core.allocator import keep_freed_memory
 from gnnkit.core.errors import RunFailed
+from gnnkit.core.settings import format_setting
 
 if TYPE_CHECKING:
     from gnnkit.experiment.sweep import Sweep

@@ -11,7 +11,7 @@ from gnnkit.experiment.executors.local import Local
 from gnnkit.experiment.executors.ray import Ray
 from gnnkit.experiment.executors.slurm import Slurm
 
-__all__ = ["Executor", "Resources", "make_executor"]
+__all__ = ["Executor", "Resources", "make_cluster", "make_executor"]
 
 
 def make_executor(
@@ -24,3 +24,15 @@ def make_executor(
     if slurm:
         raise InputError("--slurm has no effect without --on slurm")
     return Ray(resources) if on == "ray" else Local(resources)
+
+
+def make_cluster(
+    on: str, jobs: int | None, workers: int | None, shared: Path, slurm: Mapping[str, Any]
+) -> Executor | None:
+    """For `generate`, which has processes of its own and so needs none for `local`."""
+    executor = make_executor(on, Resources(jobs, max(workers or 1, 1), gpus=False), shared, slurm)
+    if not isinstance(executor, Local):
+        return executor
+    if jobs is not None:
+        raise InputError("--jobs goes with --on slurm or --on ray; on this machine, give --workers")
+    return None

@@ -55,9 +55,9 @@ def _connected() -> Iterator[Any]:
             return
         try:
             ray.init(address=os.environ.get("RAY_ADDRESS") or "auto", logging_level="warning")
-        except (ConnectionError, ValueError) as error:
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(
-                f"no Ray cluster answers; start one with `ray start --head`, or set RAY_ADDRESS ({error})"
+                f"cannot join a Ray cluster; start one with `ray start --head`, or set RAY_ADDRESS: {error}"
             ) from error
         try:
             yield ray
