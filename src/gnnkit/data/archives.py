@@ -248,7 +248,7 @@ def _open_tarred(archive: tarfile.TarFile, info: tarfile.TarInfo) -> IO[bytes]:
         stream = None
     if stream is None:
         cause = f"it links to {info.linkname}, which is no file of the archive"
-        raise InputError(printable(cause), path=printable(f"{archive.name}:{info.name}"))
+        raise InputError(printable(cause), path=printable(f"{archive.name!s}:{info.name}"))
     return stream
 
 

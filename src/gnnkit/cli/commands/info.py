@@ -34,9 +34,14 @@ def command(
     from gnnkit.data.store import DatasetNotFound, load_dataset
     from gnnkit.recipes.catalog import find_model, list_models
 
-    for_graphs = {"--graph": graph, "--plot": plot}
-    for_models = {"--epochs": epochs, "--params": params, "--recipe": recipe, "--protocol": protocol}
-    for_models |= {"--backend": backend, "--config": config, "--set": assignments or None}
+    for_graphs: dict[str, object] = {"--graph": graph, "--plot": plot}
+    for_models: dict[str, object] = {"--epochs": epochs, "--params": params, "--recipe": recipe}
+    for_models |= {
+        "--protocol": protocol,
+        "--backend": backend,
+        "--config": config,
+        "--set": assignments or None,
+    }
     if dataset is not None:
         from gnnkit.experiment.describe import describe_model
         from gnnkit.experiment.train import open_dataset
