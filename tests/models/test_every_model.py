@@ -12,6 +12,7 @@ from tests.models.toys import (
     NUMBERS,
     assert_alike,
     built,
+    one_by_one,
     padded,
     predicted,
     recipe_of,
@@ -61,10 +62,7 @@ def test_relabelling_nodes_changes_nothing(form):
 def test_a_prediction_does_not_depend_on_its_batch(form):
     model = built(form, suited(form, NUMBERS))
     network, g = shaken(model.network).eval(), first_batch(model).graph
-    alone = [
-        with_nodes(g, nodes, len(nodes)) for nodes in torch.arange(g.num_nodes).split(g.node_counts.tolist())
-    ]
-    assert_alike(torch.cat([predicted(network, each) for each in alone]), predicted(network, g))
+    assert_alike(torch.cat([predicted(network, each) for each in one_by_one(g)]), predicted(network, g))
 
 
 @pytest.mark.parametrize("form", ON_MANY_GRAPHS)

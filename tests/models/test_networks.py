@@ -12,15 +12,9 @@ from gnnkit.core.errors import InputError
 from gnnkit.experiment.describe import describe_model
 from gnnkit.training.engine import EagerEngine, run_over
 from tests.models.classic_helpers import adjacency, assert_same_with_gradients, randomised
-from tests.models.toys import CPU, NUMBERS, built, predicted, toy, with_nodes
+from tests.models.toys import CPU, NUMBERS, built, one_by_one, predicted, toy
 
 LOOPED = {"model.network": "encode-process-decode"}
-
-
-def one_by_one(g):
-    return [
-        with_nodes(g, rows, len(rows)) for rows in torch.arange(g.num_nodes).split(g.node_counts.tolist())
-    ]
 
 
 def in_double(form, dataset, settings):

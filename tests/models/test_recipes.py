@@ -168,7 +168,7 @@ def test_counts_on_multitask(model):
         ("mpnn-max", "mnist", "100k", 109057),
         ("mpnn-sum", "cifar10", "100k", 109277),
         ("pna-no-scalers", "mnist", "100k", 119812),
-        ("pna", "cifar10", "100k", 113472),
+        ("pna", "mnist", "100k", 113472),  # listed under CIFAR10, but it has three inputs, not five
     ],
 )
 def test_the_leaderboard_counts_two_unused_maps_in_each_tower(model, entry, budget, published):

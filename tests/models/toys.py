@@ -110,6 +110,12 @@ def with_nodes(g, kept, sizes):
     )
 
 
+def one_by_one(g):
+    return [
+        with_nodes(g, rows, len(rows)) for rows in torch.arange(g.num_nodes).split(g.node_counts.tolist())
+    ]
+
+
 def padded(g):
     """With a copy of its first graph as padding."""
     nodes, edges = int(g.node_counts[0]), int(g.edge_counts[0])

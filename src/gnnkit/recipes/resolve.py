@@ -105,8 +105,8 @@ def canonical_key(key: str, recipe: Settings) -> str:
         spellings = {normalise(each): each for each in recipe.flat()}
         return spellings.get(normalise(key), key)
     short = {f"model.{name}": f"model.args.{name}" for name in recipe.model.args}
-    names = short | {name: name for name in recipe.flat() if not _ARGUMENT.fullmatch(name)}
-    return names[choose(key, [*names, _NETWORK], "setting")]
+    names = short | {name: name for name in [*recipe.flat(), _NETWORK] if not _ARGUMENT.fullmatch(name)}
+    return names[choose(key, names, "setting")]
 
 
 def _rules(model: ModelEntry, dataset: Dataset) -> list[Rule]:
