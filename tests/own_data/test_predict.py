@@ -1,8 +1,10 @@
 import csv
+import gzip
 import io
 import json
 import shutil
 import tracemalloc
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +111,15 @@ def test_exported_graphs_get_the_predictions_of_their_smiles(trained):
     shutil.copy("described.pt", "bare.pt")
     for graphs in ("described.pt", "bare.pt", dataset.path):
         np.testing.assert_array_equal(column(gnnkit.predict(folder, graphs)), expected)
+
+
+def test_a_run_on_zinc_takes_smiles(real_data):
+    dataset = gnnkit.generate("zinc", source=real_data / "zinc/ZINC12k.zip", n=50)
+    folder = train(dataset)  # it does not read the bond types, whose Kekule form a SMILES leaves open
+    with gzip.open(real_data / "zinc/train.csv.gz", "rt") as file:
+        Path("new.csv").write_text("".join(islice(file, 51)))
+    official = column(gnnkit.predict(folder, "zinc"))[:50]
+    np.testing.assert_allclose(column(gnnkit.predict(folder, "new.csv")), official, atol=1e-4)
 
 
 def test_text_stays_text(cli, trained):

@@ -9,7 +9,9 @@ import torch
 from torch_geometric.data import Data, InMemoryDataset
 from torch_geometric.io import read_tu_data
 
+from gnnkit.adapters import dgl_graphs
 from gnnkit.core.errors import InputError
+from gnnkit.data.archives import Limits
 from gnnkit.datasets.export import export
 from gnnkit.datasets.generate import generate
 from gnnkit.ops.dgl_library import import_dgl
@@ -129,9 +131,11 @@ def test_dgl_graphs_as_their_users_save_them():
     assert [field.name for field in dataset.schema.at("node", "input")] == ["x"]
     assert generate("dgl", source="graphs.bin", target="label").schema.targets[0].level == "node"
 
-    Path("graphs.bin").write_bytes(Path("graphs.bin").read_bytes()[:-200])
-    with pytest.raises(InputError, match="cut short or damaged"):
-        generate("dgl", source="graphs.bin")
+    whole = Path("graphs.bin").read_bytes()
+    for size in [9, *range(4090, len(whole))]:
+        Path("cut.bin").write_bytes(whole[:size])
+        with pytest.raises(InputError, match="cut short or damaged"):
+            dgl_graphs.read(Path("cut.bin"), Limits())
 
 
 class MakesAFolder:

@@ -81,6 +81,7 @@ def test_files_as_people_save_them(from_smiles, way):
         ("CC,-inf", "line 3, column 'y': '-inf' is not a finite number"),
         ("CC,1e39", "line 3, column 'y': '1e39' is not a finite number"),
         ('CC,"2,5"', "line 3, column 'y': '2,5' has a comma"),
+        ('CC,"1,234.5"', "line 3, column 'y': '1,234.5' seems to have a thousands separator"),
         ("CC,2,5", "line 3: 3 cells, but the header has 2"),
         ("CC", "line 3: 1 cell, but the header has 2"),
     ],
@@ -140,6 +141,7 @@ def test_limits(from_smiles):
     ("cells", "settings", "classes", "values", "metric"),
     [
         ("1.0,0,,1", {}, ("0", "1"), [1, 0, -1, 1], "roc-auc"),
+        ("1.00E+00,0.000e+00,+1,0", {}, ("0", "1"), [1, 0, 1, 0], "roc-auc"),
         ("-1,1,1,NA", {}, ("-1", "1"), [0, 1, 1, -1], "roc-auc"),
         ("none,mild,Na,N/A", {}, ("Na", "mild", "none"), [2, 1, 0, -1], "accuracy"),
         ("2,0,1,1", {}, ("0", "1", "2"), [2, 0, 1, 1], "accuracy"),
@@ -153,6 +155,12 @@ def test_kinds_of_target(from_smiles, cells, settings, classes, values, metric):
     assert dataset.schema.targets[0].vocabulary == (classes and (classes,))
     assert (dataset.read().graph["y"].tolist(), dataset.schema.metric) == (values, metric)
     assert f"read as {'the classes' if classes else 'numbers'}" in " ".join(dataset.manifest.changes)
+
+
+def test_classes_that_look_alike_are_pointed_out(from_smiles):
+    dataset = from_smiles("smiles,y\nC,Active\nN,active\nO,n\u00e9\nS,ne\u0301\n")
+    assert dataset.read().graph["y"].tolist() == [0, 1, 2, 2]
+    assert "'Active' and 'active' are two categories" in " ".join(dataset.manifest.changes)
 
 
 def test_several_targets_with_gaps(from_smiles):

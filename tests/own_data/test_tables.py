@@ -129,6 +129,11 @@ def test_one_graph_is_split_by_its_nodes():
     )
 
 
+def test_ids_that_pandas_saved_as_floats():
+    graph = imported("label", nodes=RING_NODES, edges="src_id,dst_id\n3.0,12.0\n", graphs=None).graph(0)
+    assert (graph.src.tolist(), graph.dst.tolist()) == ([3], [12])
+
+
 def test_a_given_split_of_edges_follows_them_when_they_are_sorted():
     edges = "src_id,dst_id,y,split\n5,9,0.5,test\n3,2,1.5,train\n7,0,2.5,val\n1,4,3.5,\n"
     dataset = imported("y", nodes=RING_NODES, edges=edges, graphs=None, settings={"directed": False})

@@ -17,11 +17,29 @@ from gnnkit.ops.dgl_library import import_dgl
 ENDINGS = (".bin", ".dgl", ".dgraph")
 
 _MAGIC = struct.pack("<Q", 0xDD2E4FF046B4A13F)
+_HEADER_BYTES = 4096
 
 
 def is_dgl_file(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(len(_MAGIC)) == _MAGIC
+
+
+def _is_whole(path: Path) -> bool:
+    """DGL crashes on a file that is cut short. A whole one ends with its index, between two sizes."""
+    with path.open("rb") as file:
+
+        def number_at(position: int) -> int:
+            file.seek(position)
+            return int.from_bytes(file.read(8), "little")
+
+        if (size := path.stat().st_size) <= _HEADER_BYTES:
+            return False
+        if number_at(8) == 1:  # the format of DGL 0.4, which has its index first
+            return True
+        index_size = number_at(size - 8)
+        start = size - 16 - index_size
+        return start > _HEADER_BYTES and number_at(start) == index_size == 8 * (number_at(start + 8) + 1)
 
 
 def key_of(field: Field, schema: Schema) -> str:
@@ -31,6 +49,8 @@ def key_of(field: Field, schema: Schema) -> str:
 def read(path: Path, limits: Limits) -> list[GraphRecord]:
     if not is_dgl_file(path):
         raise InputError("not a file of dgl.save_graphs; a pickled DGL graph is not read", path=path)
+    if not _is_whole(path):
+        raise InputError("the file is cut short or damaged", path=path)
     limits.check_unpacked(path.stat().st_size, path)
     dgl = import_dgl()
     try:

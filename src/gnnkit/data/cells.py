@@ -2,8 +2,9 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -24,7 +25,9 @@ _MINUS = "\N{MINUS SIGN}"
 _NUMBER = re.compile(rf"[+{_MINUS}-]?(?=[.,]?\d)\d*([.,]?)\d*(?:[eE][+-]?\d+)?", re.ASCII)
 _MEANT_AS_NUMBER = re.compile(rf"[\s<>=~≤≥$€£('+{_MINUS}.,-]*(\d.*|inf|infinity|∞)", re.I | re.S)
 _MAYBE_THOUSANDS = re.compile(rf"[+{_MINUS}-]?[1-9]\d{{0,2}}[.,]\d{{3}}")
-_WHOLE = re.compile(r"(-?\d+)(?:\.0*|,00?)")
+_GROUPED = re.compile(rf"[+{_MINUS}-]?[1-9]\d{{0,2}}([.,'\s]\d{{3}})+([.,]\d+)?")
+_WHOLE = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
+_SCIENTIFIC = re.compile(r"-?\d\.\d+[eE]\+0\d")  # as NumPy and spreadsheets write it
 _LARGEST = float(np.finfo(np.float32).max)
 _MARKS = {".": "point", ",": "comma"}
 
@@ -38,9 +41,27 @@ def is_number(text: str) -> bool:
 
 
 def category_name(text: str) -> str:
-    """A gap is the category `""`, and `1.0` is `1`, as a column with gaps is often saved."""
-    whole = _WHOLE.fullmatch(text)
-    return whole[1] if whole else "" if text in _GAPS else text
+    """A gap is the category `""`, and a whole number is one category however it is written."""
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
+        return str(int(float(text)))
+    return "" if text in _GAPS else unicodedata.normalize("NFC", text)
+
+
+def identifier(cell: str) -> str:
+    """Ids are text, but pandas saves 7 as 7.0 once a column has had a gap."""
+    text = cell.strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
+
+
+def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Categories that may be one, typed in two ways. They stay apart, as `Co` is not `CO`."""
+    first: dict[str, str] = {}
+    for name in names:
+        plain = "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if first.setdefault(plain, name) != name:
+            yield first[plain], name
 
 
 @dataclass
@@ -101,20 +122,26 @@ def number_reader(mark: str, *, optional: bool, hint: str = "") -> Read:
         number = _NUMBER.fullmatch(text)
         if number is None:
             if text.lower() not in _GAPS_AMONG_NUMBERS:
-                meant = _MEANT_AS_NUMBER.fullmatch(text)
-                infinite = meant and not meant[1][0].isdigit()
-                raise ValueError(f"{text[:40]!r} is not a {'finite number' if infinite else 'number' + hint}")
+                raise ValueError(f"{text[:40]!r} {_why_no_number(text) or 'is not a number' + hint}")
             if not optional:
                 raise ValueError("the value is missing, and only a target may be")
             return math.nan
         if number[1] not in ("", mark):
-            raise ValueError(f"{text!r} has a {_MARKS[number[1]]}, but the decimal mark is a {_MARKS[mark]}")
+            mixed = f"has a {_MARKS[number[1]]}, but the decimal mark is a {_MARKS[mark]}"
+            raise ValueError(f"{text!r} {_why_no_number(text) or mixed}")
         value = float(text.replace(",", ".").replace(_MINUS, "-"))
         if abs(value) > _LARGEST:
             raise ValueError(f"{text[:40]!r} is not a finite number in single precision")
         return value
 
     return read
+
+
+def _why_no_number(text: str) -> str | None:
+    if _GROUPED.fullmatch(text):
+        return "seems to have a thousands separator; save the numbers without them"
+    meant = _MEANT_AS_NUMBER.fullmatch(text)
+    return "is not a finite number" if meant and not meant[1][0].isdigit() else None
 
 
 def category_reader(vocabulary: Sequence[str], otherwise: Read | None = None) -> Read:

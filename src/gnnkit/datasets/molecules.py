@@ -59,7 +59,7 @@ def parse(smiles: str) -> Chem.Mol:
     """Raises ValueError with the cause."""
     if not smiles.isascii():  # RDKit would drop such characters at either end
         raise ValueError(f"{smiles[:60]!r} is not a SMILES: it has a character outside ASCII")
-    options = Chem.SmilesParserParams()
+    options: Any = Chem.SmilesParserParams()
     options.parseName = False  # or `CC O` would be ethane, with the name O
     with rdBase.BlockLogs():
         molecule = Chem.MolFromSmiles(smiles, options)
@@ -137,5 +137,5 @@ def _zinc_type(atom: Chem.Atom) -> str:
     """The element, the hydrogens written in its brackets, and the sign of its charge."""
     symbol, hydrogens, charge = atom.GetSymbol(), atom.GetNumExplicitHs(), atom.GetFormalCharge()
     counts_hydrogens = hydrogens and (charge or symbol != "N")
-    parts = [symbol, counts_hydrogens and f"H{hydrogens}", "+" * charge + "-" * -charge]
+    parts = [symbol, f"H{hydrogens}" if counts_hydrogens else "", "+" * charge + "-" * -charge]
     return " ".join(filter(None, parts))

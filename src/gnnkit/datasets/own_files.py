@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, islice
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
 from gnnkit.data.archives import Limits
+from gnnkit.data.cells import lookalikes
 from gnnkit.data.columns import lacks_reverse
 from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level, Schema
@@ -83,6 +84,13 @@ def with_reverse_edges(record: GraphRecord) -> GraphRecord:
     return replace(record, src=src, dst=dst, edge=edge)
 
 
+def _lookalike_categories(schema: Schema) -> Iterator[str]:
+    for each in schema.fields:
+        for column, names in zip(each.columns or (), each.vocabulary or (), strict=False):
+            for first, second in islice(lookalikes(names), 3):
+                yield f"In column {column!r}, {first!r} and {second!r} are two categories. Is one mistyped?"
+
+
 class _Tally:
     """The few numbers about each graph that a split is made from."""
 
@@ -131,6 +139,10 @@ class _Tally:
 
 
 class Import(StreamedPlan):
+    # The split, known once the file has been read through.
+    level: Level
+    parts: Array
+
     def __init__(self, request: Request[Any], reader: Reader) -> None:
         self.request, self.reader, self.schema = request, reader, reader.schema
         self.method = getattr(request.settings, "split", "auto")
@@ -192,7 +204,7 @@ class Import(StreamedPlan):
         )
 
     def remarks(self, shards: Iterator[GraphColumns]) -> Remarks:
-        changes = [*self.reader.changes(), *self.skipped]
+        changes = [*self.reader.changes(), *_lookalike_categories(self.schema), *self.skipped]
         if self.skipped_count > len(self.skipped):
             changes.append(
                 f"Skipped {self.skipped_count - len(self.skipped):,} more, listed during the import."

@@ -1,6 +1,6 @@
 """Which arrays of a DGL or PyG file are inputs and targets, by those libraries' conventions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -51,24 +51,20 @@ class Held:
         return () if width == 1 else (width,)
 
 
-def held_arrays(records: Sequence[GraphRecord]) -> list[Held]:
-    held = []
+def held_arrays(records: Sequence[GraphRecord]) -> Iterator[Held]:
     for level in LEVELS:
-        for key in dict.fromkeys(key for record in records for key in record.fields(level)):
-            pieces = [record.fields(level).get(key) for record in records]
-            if level == "graph":
-                pieces = [piece if piece is None else np.asarray(piece)[np.newaxis] for piece in pieces]
-            # A graph without edges often lacks its edge arrays.
-            present = [(k, p) for k, p in enumerate(pieces) if level != "edge" or len(records[k].src)]
-            for number, piece in present:
-                if piece is None:
+        # A graph without edges often lacks its edge arrays.
+        graphs = {k: each.fields(level) for k, each in enumerate(records) if level != "edge" or len(each.src)}
+        for key in dict.fromkeys(key for fields in graphs.values() for key in fields):
+            pieces: list[Array] = []
+            for number, fields in graphs.items():
+                if key not in fields:
                     raise InputError(f"graph {number} lacks the {level} field {key!r}, which others have")
-                if piece.shape[1:] != (first := np.shape(present[0][1]))[1:]:
-                    cause = f"has rows of shape {piece.shape[1:]}, but earlier graphs have {first[1:]}"
+                pieces.append(fields[key][np.newaxis] if level == "graph" else fields[key])
+                if (shape := pieces[-1].shape[1:]) != pieces[0].shape[1:]:
+                    cause = f"has rows of shape {shape}, but earlier graphs have {pieces[0].shape[1:]}"
                     raise InputError(f"graph {number}: the {level} field {key!r} {cause}")
-            if present:
-                held.append(Held(level, key, np.concatenate([np.asarray(piece) for _, piece in present])))
-    return held
+            yield Held(level, key, np.concatenate(pieces))
 
 
 def choose_fields(

@@ -37,7 +37,7 @@ class SavedGraphs(Reader):
         else:
             try:
                 self.mapped = choose_fields(
-                    held_arrays(self.records), targets, settings.inputs, settings.task
+                    list(held_arrays(self.records)), targets, settings.inputs, settings.task
                 )
             except InputError as error:
                 raise InputError(error.cause, path=source) from error

@@ -14,7 +14,7 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.data.archives import Archive
-from gnnkit.data.cells import read_cells
+from gnnkit.data.cells import identifier, read_cells
 from gnnkit.data.columns import array_dtype
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import LEVELS, Level
@@ -31,6 +31,7 @@ KEYS: dict[Level, tuple[str, ...]] = {
 
 Rows = dict[Level, list[Row]]
 
+_GRAPHS_FIRST: tuple[Level, ...] = ("graph", "node", "edge")
 _decode_row = msgspec.msgpack.Decoder(Row).decode
 
 
@@ -72,13 +73,13 @@ class TableFiles:
     def _grouped(self) -> Iterator[tuple[str | None, Rows]]:
         with closing(sqlite3.connect("")) as database:
             database.execute("CREATE TABLE rows (graph TEXT, level TEXT, row BLOB)")
-            for level in ("graph", "node", "edge"):
+            for level in _GRAPHS_FIRST:
                 if sheet := self.sheets.get(level):
                     at, encode = sheet.find(GRAPH_ID), msgspec.msgpack.encode
                     database.executemany(
                         "INSERT INTO rows VALUES (?, ?, ?)",
                         (
-                            (None if at is None else r.cells[at].strip(), level, encode(r))
+                            (None if at is None else identifier(r.cells[at]), level, encode(r))
                             for r in sheet.rows()
                         ),
                     )
@@ -135,7 +136,7 @@ class _Assembler:
         return read_cells(sheet, first, self.readers["graph"])
 
     def _about_graph(self, rows: Rows, cause: str) -> InputError:
-        level = next(level for level in ("graph", "node", "edge") if rows[level])
+        level = next(level for level in _GRAPHS_FIRST if rows[level])
         sheet, row, count = self.sheets[level], rows[level][0], sum(map(len, rows.values()))
         others = f" ({count - 1:,} more rows go with this one)" if count > 1 else ""
         return sheet.error((row.fault or cause) + others, row.line, sheet.find(GRAPH_ID))
@@ -146,7 +147,7 @@ class _Assembler:
         values: list[list[Any]] = []
         for row in rows:
             try:
-                read, name = read_cells(sheet, row, self.readers["node"]), row.cells[at].strip()
+                read, name = read_cells(sheet, row, self.readers["node"]), identifier(row.cells[at])
                 if not name or name in numbers:
                     cause = f"node {name!r} is listed twice" if name else "there is no node_id"
                     raise sheet.error(cause, row.line, at)
@@ -161,9 +162,9 @@ class _Assembler:
         self, name: str | None, rows: list[Row], numbers: Mapping[str, int], faults: list[InputError]
     ) -> tuple[list[list[int]], list[list[Any]]]:
         def node_number(text: str) -> int:
-            if text not in numbers:
+            if (number := numbers.get(identifier(text))) is None:
                 raise ValueError(f"{_graph(name)} has no node {text!r}")
-            return numbers[text]
+            return number
 
         readers = [*((at, node_number) for at in self.keys["edge"]), *self.readers["edge"]]
         ends, values = [], []

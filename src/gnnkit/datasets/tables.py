@@ -27,7 +27,7 @@ VERSION = 1
 OPTIONS = own_files.OPTIONS
 
 _FEWEST_NAMES = 10  # so many texts, all different, are names and not categories
-_NOT_A_NUMBER = " (if the column is none, list it in --set categories=A,B or --set ignore=A,B)"
+_NOT_A_NUMBER = " (if the column is not numeric, list it in --set categories=A,B or --set ignore=A,B)"
 
 
 class Settings(own_files.Settings, frozen=True):
@@ -127,7 +127,7 @@ class Tables(Reader):
         if targets:
             yield sheet_targets(sheet, level, targets, surveys, self.settings.task, self.settings.decimal)
         if level != "edge":
-            yield Columns(Field("id", level, "extra", "str"), [(sheet.key_position, str)])
+            yield Columns(Field("id", level, "extra", "str"), [(sheet.key_position, cells.identifier)])
 
     def _is_input(self, level: Level, position: int, column: Survey) -> bool:
         sheet, distinct = self.sheets[level], len(column.names - {""})
