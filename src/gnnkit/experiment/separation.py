@@ -20,6 +20,7 @@ from gnnkit.data.schema import Field, Schema
 from gnnkit.experiment.refinement import edge_ends
 from gnnkit.models.build import Builder
 from gnnkit.models.network import Network
+from gnnkit.models.registry import network_class
 from gnnkit.recipes.catalog import ModelEntry, find_model
 from gnnkit.recipes.resolve import resolve
 from gnnkit.transforms.features import computed_features, with_feature_fields
@@ -58,6 +59,8 @@ def separate(
 ) -> Separation:
     """Graphs are of one class unless their outputs differ by more than relabelling a graph can explain."""
     entry = find_model(model)
+    if network_class(entry.ref).prepare is not Network.prepare:
+        raise InputError(f"{entry.name} is fitted to its data before training, so it has no untrained form")
     settings = _settings(entry, name, schema, len(graphs), overrides)
     schema = with_feature_fields(schema, settings.data.features)
     shuffled = computed_features(relabelled(graphs, stream(seed, "relabel")), settings.data.features)
@@ -69,8 +72,6 @@ def separate(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(seed, "init"))
         network = builder.build(width).double().eval()
-    if type(network).prepare is not Network.prepare:
-        raise InputError(f"{entry.name} is fitted to its data before training, so it has no untrained form")
     outputs, again = (_outputs(network, each, schema) for each in (graphs, shuffled))
     if not np.isfinite([outputs, again]).all():
         raise RunFailed(f"the outputs of {entry.name} on {name} are not finite")
