@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import filelock
@@ -30,6 +31,11 @@ class _Unwritable(Exception):
     """The dataset's folder is read-only, or its disk is full."""
 
 
+@cache
+def _warn_once(request: str, folder: Path) -> None:
+    log.warning("%s cannot be stored in %s, so it is computed anew", request, folder)
+
+
 @dataclass(frozen=True)
 class SideFiles:
     dataset: Dataset
@@ -49,7 +55,7 @@ class SideFiles:
                 graphs, np.arange(count) if indices is None else checked_indices(indices, count)
             )
         except _Unwritable:
-            log.warning("%s cannot be stored in %s, so it is computed anew", self.request, self.dataset.path)
+            _warn_once(self.request, self.dataset.path)
             return self.compute(graphs)
 
     def _gather(self, graphs: GraphColumns, chosen: Array) -> Array:
