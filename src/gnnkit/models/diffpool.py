@@ -1,5 +1,6 @@
 """Pools each graph into a fixed number of soft clusters, and goes on with the graph of those."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated
@@ -20,7 +21,7 @@ from gnnkit.nn.dense import to_dense
 from gnnkit.ops.reference import ACTIVATIONS
 
 _MOST_CLUSTERS = 1_000
-_READOUTS = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax}
+_READOUTS: dict[str, Callable[..., Tensor]] = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax}
 
 
 class ClusterLayer(nn.Module):

@@ -18,7 +18,7 @@ from gnnkit.data.schema import LEVELS, Level
 _HERE = Path(__file__).parent
 
 
-class Rule(Frozen):
+class Rule(Frozen, frozen=True):
     """Settings that apply where every filter that is given matches. Later rules override earlier ones.
 
     `datasets`, and the names in `per_dataset`, match an entry of the catalogue and its variants alike.
@@ -38,7 +38,7 @@ class Rule(Frozen):
     published: dict[str, Published] = {}
 
 
-class ModelEntry(Frozen):
+class ModelEntry(Frozen, frozen=True):
     name: str
     description: str
     layer: str | None = None
