@@ -140,7 +140,7 @@ def test_tensorboard_names_its_extra_when_missing(cli, folders, monkeypatch):
     write_history(folders[0], [0.5])
     monkeypatch.setitem(sys.modules, "tensorboard.compat.proto.event_pb2", None)
     done = cli("report", "--tensorboard", "logs")
-    assert done.exit_code == 2 and "gnnkit[tensorboard]" in done.stderr
+    assert done.exit_code == 2 and "pip install tensorboard" in done.stderr
 
 
 def test_runs_in_a_linked_folder_are_counted_once(cli, tmp_path):

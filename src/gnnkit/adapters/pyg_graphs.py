@@ -29,7 +29,7 @@ def _import_data() -> ModuleType:
     try:
         import torch_geometric.data
     except ImportError as error:
-        raise InputError(f"this needs PyTorch Geometric ({error}): pip install 'gnnkit[pyg]'") from error
+        raise InputError(f"this needs PyTorch Geometric ({error}): pip install torch-geometric") from error
     return torch_geometric.data
 
 

@@ -16,7 +16,7 @@ try:
     from rdkit.Chem import rdCIPLabeler
     from rdkit.Chem.Scaffolds import MurckoScaffold
 except ImportError as error:
-    raise InputError(f"reading SMILES needs RDKit ({error}): pip install 'gnnkit[chem]'") from error
+    raise InputError(f"reading SMILES needs RDKit ({error}): pip install rdkit") from error
 
 OTHER = "other"
 

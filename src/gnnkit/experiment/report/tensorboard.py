@@ -32,7 +32,7 @@ def _events(history: list[Epoch], metric: str) -> bytes:
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.summary.writer.record_writer import RecordWriter
     except ImportError as error:
-        raise InputError("--tensorboard needs a package: pip install 'gnnkit[tensorboard]'") from error
+        raise InputError("--tensorboard needs a package: pip install tensorboard") from error
 
     content = io.BytesIO()
     writer = RecordWriter(content)
