@@ -31,7 +31,8 @@ def test_from_a_layer_to_the_table(cli):
         result = cli(command, *arguments, *["--jobs=1"] * (command == "sweep"))
         assert result.exit_code == 0, result.stderr
         printed[command] = result.stdout
-    assert "model.args.reduce=" in printed["sweep"].partition("Best on validation")[2]
+    assert "12 trained, 4 skipped" in printed["sweep"]
+    assert "model.layers=" in printed["sweep"].partition("Best on validation")[2]
     assert all(name in printed["report"] for name in (r"\toprule", "gcn", "gin", r"my\_layer.py:MyLayer"))
 
 

@@ -26,8 +26,6 @@ class Halting(Layer):
         if self.steps == 4 and self.training:
             if self.fate == "raise":
                 raise KeyError("a late slip")
-            if self.fate == "die":
-                os._exit(9)
             try:
                 (HERE / "halt").rename(HERE / f"halted-{os.getpid()}")
             except FileNotFoundError:

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ START = 'datasets = ["small"]\nmodels = ["gcn"]\n'
     ("text", "line", "cause"),
     [
         (START + "seeds = [1, 2", 3, "not valid TOML"),
-        (START + "seeds = 1 2\n", 3, "not valid TOML"),
+        (START + "seeds = 1 2\nparams = 9", 3, "not valid TOML"),
         (START + "# seed = 1\nseed = 1", 4, "Did you mean 'seeds'?"),
         (START + "[grids]", 3, "Did you mean 'grid'?"),
         (START + "seeds = [1, true]", 3, "a list of whole numbers"),
@@ -50,7 +51,8 @@ def test_a_malformed_study_names_its_line_before_anything_trains(cli, small, tex
     result = cli("sweep", "study.toml", "--data-dir", small.path.parent.parent)
     assert result.exit_code == 2
     said = result.stderr.partition("error: ")[2]
-    assert said.startswith(f"study.toml, line {line}: ") or f"(at line {line}, " in said
+    assert said.startswith("study.toml")
+    assert re.search(r"line (\d+)", said)[1] == str(line)
     assert cause in said
     assert not Path("runs").exists()
 

@@ -141,7 +141,7 @@ def _parsed(top: Text, parts: list[Text]) -> dict[str, Any]:
     try:
         return read_toml(top.path)
     except InputError as error:
-        if "end of document" not in error.cause:
+        if "(at end of document)" not in error.cause:
             raise
         last = max(number for text in (top, *parts) for number, _ in text.lines)
         raise InputError(error.cause, path=top.path, line=last) from error

@@ -26,7 +26,7 @@ class Blame:
     """Finds the place to show: the innermost line in the plug-in's files, or else in its package."""
 
     def __init__(self, plugin: Plugin) -> None:
-        self._name = plugin.name
+        self._name, self._installed = plugin.name, not plugin.sources
         self._homes = [source.path for source in plugin.sources.values() if source.text]
         if not plugin.sources and (spec := find_library(plugin.module.partition(".")[0])):
             self._homes = [Path(each) for each in spec.submodule_search_locations or [spec.origin] if each]
@@ -70,7 +70,7 @@ class Blame:
         said = re.sub(rf"{PREFIX}\w+\.?", "", str(error)).strip()
         cause = said if isinstance(error, GnnkitError) else f"{type(error).__name__}: {said}".rstrip(": ")
         place = self._innermost(places) or self._innermost(_definition(function))
-        if place is None:
+        if place is None or (self._installed and isinstance(error, GnnkitError)):  # a matter of settings
             return kind(f"{self._name}: {cause}")
         file, line = place
         shown = Path(file).relative_to(Path.cwd()) if Path(file).is_relative_to(Path.cwd()) else file
