@@ -133,6 +133,10 @@ def test_graphsnn_gat(dtype):
     agree(GraphSNNGAT(Context(D, OUT), heads=2), formula, g, dtype)
 
 
+def test_graphsnn_gat_has_the_published_size_on_cora(dtype):
+    assert sum(each.numel() for each in GraphSNNGAT(Context(1433, 512)).to(dtype).parameters()) == 735_248
+
+
 @pytest.mark.parametrize(("terms", "lambda_max"), [(1, 2.0), (2, 2.0), (3, 2.0), (5, 1.6)])
 def test_chebnet_equals_pyg(dtype, terms, lambda_max):
     from torch_geometric.nn import ChebConv

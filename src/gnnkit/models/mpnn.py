@@ -1,7 +1,8 @@
-from torch import nn
+from torch import Tensor, nn
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.spec import Count
+from gnnkit.data.schema import Level
 from gnnkit.graph import Graph
 from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
@@ -37,7 +38,9 @@ class MPNN(ReadsInputs):
         h, e = self.encode(g)
         for _ in range(self.rounds):
             h = self.dropout(self.layer(g, h, e)[0])
-        levels = {level: self.heads[level](g, h) for level in self.levels if level != "graph"}
+        levels: dict[Level, Tensor] = {
+            level: self.heads[level](g, h) for level in self.levels if level != "graph"
+        }
         if self.readout is not None:
             levels["graph"] = self.heads["graph"](self.readout(g, h, self.readout_steps))
         return Output(levels)
