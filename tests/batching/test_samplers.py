@@ -236,7 +236,11 @@ def test_a_samplers_name_and_default_arguments_have_one_spelling(dataset):
         ("gat", {"train.sampler": "fastgcn"}, "suits only gcn"),
         ("gcn-mean", {"train.sampler": "vr-gcn"}, "suits only gcn"),
         ("gin", {"train.sampler": "node-wise"}, "cluster-gcn suits any layer"),
-        ("graphsage-unsupervised", {"train.sampler": "cluster-gcn"}, "needs the whole graph"),
+        (
+            "gcn",
+            {"train.sampler": "cluster-gcn", "model.network": "encode-process-decode"},
+            "needs the whole graph",
+        ),
     ],
 )
 def test_an_unsuitable_model_or_setting_is_refused(dataset, model, settings, message):

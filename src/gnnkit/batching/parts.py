@@ -12,7 +12,7 @@ from gnnkit.batching.batch import BatchSource
 from gnnkit.batching.memory import memory_limit
 from gnnkit.batching.samplers.registry import make_sampler
 from gnnkit.batching.samplers.sampler import LargeGraph
-from gnnkit.batching.statistics import Statistics, fit_statistics
+from gnnkit.batching.statistics import Statistics, fit_statistics, pieces_of
 from gnnkit.batching.streamed import Streamed
 from gnnkit.batching.whole import Resident, Store, WholeGraphs
 from gnnkit.core.errors import InputError
@@ -23,8 +23,6 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns, Part, Split
 from gnnkit.data.schema import MISSING_CLASS, Schema
 from gnnkit.transforms.features import stored_features, with_feature_fields
-
-_GRAPHS_AT_ONCE = 128
 
 
 def visible_schema(schema: Schema, settings: DataSettings) -> Schema:
@@ -110,8 +108,7 @@ class Parts:
 
     def _fit(self, read: Callable[[Array], GraphColumns], count: int) -> Statistics:
         """From the same pieces whether held or streamed, so that the sums round alike."""
-        pieces = np.split(np.arange(count), range(_GRAPHS_AT_ONCE, count, _GRAPHS_AT_ONCE))
-        return fit_statistics(self.schema, map(read, pieces))
+        return fit_statistics(self.schema, map(read, pieces_of(count)))
 
     def _streamed(self, part: Part) -> Streamed:
         backend = self.spec.settings.train.backend

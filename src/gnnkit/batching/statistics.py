@@ -6,8 +6,11 @@ from collections.abc import Iterable
 import msgspec
 import numpy as np
 
+from gnnkit.data.columns import take
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field, Level, Schema
+
+_GRAPHS_AT_ONCE = 128
 
 
 class Scaling(msgspec.Struct, frozen=True):
@@ -26,10 +29,19 @@ class Statistics(msgspec.Struct, frozen=True):
     seen: dict[str, list[list[int]]] = {}
 
 
+def pieces_of(count: int) -> list[Array]:
+    """The numbers of `count` graphs, a few at a time."""
+    return np.split(np.arange(count), range(_GRAPHS_AT_ONCE, count, _GRAPHS_AT_ONCE))
+
+
 def in_degrees(graphs: GraphColumns) -> Array:
-    first_node = np.repeat(graphs.node_offsets[:-1], np.diff(graphs.edge_offsets))
-    first_node += graphs.dst
-    return np.bincount(first_node, minlength=graphs.node_offsets[-1])
+    """In pieces, since a number for every edge at once would double a dataset's memory."""
+    degrees = []
+    for piece in (take(graphs, members) for members in pieces_of(len(graphs))):
+        first_node = np.repeat(piece.node_offsets[:-1], np.diff(piece.edge_offsets))
+        first_node += piece.dst
+        degrees.append(np.bincount(first_node, minlength=piece.node_offsets[-1]))
+    return np.concatenate(degrees)
 
 
 class _Moments:

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gnnkit.cli import options
-from gnnkit.cli.output import format_score, format_setting, show, show_json, table
+from gnnkit.cli.output import format_score, show, show_json, table
 from gnnkit.core.allocator import keep_freed_memory
 from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunFolder
-from gnnkit.core.settings import parse_assignments, parse_value
+from gnnkit.core.settings import format_setting, parse_assignments, parse_value
 
 if TYPE_CHECKING:
     from gnnkit.experiment.runner import Run
