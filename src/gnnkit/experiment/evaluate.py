@@ -97,12 +97,12 @@ def _evaluation(run: RunFolder, trained: Model, parts: Parts, part: Part) -> Eva
     graphs = parts.members(part) if parts.split.level == "graph" else np.arange(len(data))
     if task.metric == "log10-mse":
         nodes = data.node_counts[graphs]
-        rows = {"node": nodes, "edge": data.edge_counts[graphs], "graph": 1}
+        rows = {"node": nodes, "edge": data.edge_counts[graphs], "graph": np.ones_like(nodes)}
         sizes = {level: nodes.repeat(rows[level]) for level in outputs}
         multitask = compare_with_mean(task, trained.header.statistics, outputs, targets, sizes)
     elif has_tours(data.schema):
         on_tour = task.objectives["edge"].predictions(outputs["edge"])[0][:, 1]
-        details = details | tour_details(map(data.graph, graphs), on_tour)
+        details = details | tour_details(map(data.graph, graphs.tolist()), on_tour)
     return Evaluation(run.path, data.name, part, task.metric, scored.value, details, multitask)
 
 

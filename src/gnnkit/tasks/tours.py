@@ -69,10 +69,11 @@ def greedy_tour(graph: GraphRecord, on_tour: Array) -> Array:
         edges = slice(*sums.indptr[tour[-1] : tour[-1] + 2])
         cities = sums.indices[edges]
         if is_open[cities].any():
-            tour.append(cities[np.where(is_open[cities], chances[edges], -1).argmax()])
+            city = cities[np.where(is_open[cities], chances[edges], -1).argmax()]
         else:
-            tour.append(np.where(is_open, np.square(points - points[tour[-1]]).sum(1), np.inf).argmin())
-        is_open[tour[-1]] = False
+            city = np.where(is_open, np.square(points - points[tour[-1]]).sum(1), np.inf).argmin()
+        tour.append(int(city))
+        is_open[city] = False
     return np.array(tour)
 
 

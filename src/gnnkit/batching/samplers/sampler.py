@@ -40,8 +40,8 @@ class LargeGraph:
         """`sources` are places in `nodes`. Edge inputs come along where `edges` numbers the edges."""
         rows = dict(zip(LEVELS, (nodes, edges, np.zeros(1, np.int64)), strict=True))
         node, edge, graph = ({} if each is None else self.inputs(level, each) for level, each in rows.items())
-        structure = map(self.tensor, (sources, in_ptr, np.array([0, len(nodes)])))
-        return Graph(*structure, node=node, edge=edge, graph=graph, backend=self.backend)  # type: ignore[misc]
+        src, starts, node_ptr = map(self.tensor, (sources, in_ptr, np.array([0, len(nodes)])))
+        return Graph(src, starts, node_ptr, node, edge, graph, backend=self.backend)
 
     def targets(self, nodes: Array, counted: int) -> dict[Level, Tensor]:
         """Those of the first `counted` nodes; the others are missing."""
