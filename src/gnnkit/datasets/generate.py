@@ -83,6 +83,7 @@ def generate(
         shard_size = convert("shard_size", shard_size, Annotated[int, msgspec.Meta(ge=1)])
     target = target or entry.target
     root = data_folder(data_dir).absolute()
+    _keep_official_apart(entry, stored_name, root)
     workshop = root / _STAGING / stored_name
     request = Request(
         entry=entry,
@@ -145,6 +146,14 @@ def _stored_name(entry: Entry, alias: str | None, entries: Mapping[str, Entry]) 
     return name
 
 
+def _keep_official_apart(entry: Entry, name: str, root: Path) -> None:
+    for held in store.list_versions(root, name=name):
+        if held.entry.endswith(_OFFICIAL) != entry.name.endswith(_OFFICIAL):
+            raise InputError(
+                f"--as {name} would mix official data with other data: it names {held.entry} already"
+            )
+
+
 def _existing(source: PathLike | None) -> Path | None:
     path = None if source is None else Path(source).expanduser()
     if path is not None and not path.exists():
@@ -197,7 +206,12 @@ def _make(
             raise InputError(f"{name} is read in order, so a cluster cannot share the work; leave out --on")
         if workers and workers > 1:
             log.info("%s is read in order, so it needs only one of the %d workers", name, workers)
-        total = produce_streamed(plan, staging, label=name, shard_size=shard_size)
+        try:
+            total = produce_streamed(plan, staging, label=name, shard_size=shard_size)
+        except InputError as error:
+            if error.path is not None or request.source is None:
+                raise
+            raise InputError(str(error), path=request.source) from error
     if not total:
         raise InputError("there are no graphs to store", path=request.source)
 

@@ -88,7 +88,7 @@ class Subject:
 
         with ExitStack() as hooks:
             for layer in self._layers():
-                hooks.enter_context(layer.register_forward_hook(note))  # type: ignore[arg-type]
+                hooks.enter_context(layer.register_forward_hook(note))
             (output,) = self.network.eval()(g).levels.values()
         return Seen(output, states)
 

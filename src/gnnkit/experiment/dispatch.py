@@ -97,7 +97,8 @@ class _Trainer:
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         try:
             with pinned(plugin):
-                train_spec(task.spec, Dataset(task.dataset), folder, self.placement, plugin and plugin.given)
+                given = plugin.given if plugin else None
+                train_spec(task.spec, Dataset(task.dataset), folder, self.placement, given)
         except Exception as error:
             if _is_running(folder):  # another process took it in the meantime
                 return self(task)

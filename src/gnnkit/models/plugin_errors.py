@@ -29,22 +29,20 @@ class Blame:
         self._name, self._installed = plugin.name, not plugin.sources
         self._homes = [source.path for source in plugin.sources.values() if source.text]
         if not plugin.sources and (spec := find_library(plugin.module.partition(".")[0])):
-            self._homes = [Path(each) for each in spec.submodule_search_locations or [spec.origin] if each]
+            self._homes = list(map(Path, spec.submodule_search_locations or [str(spec.origin)]))
 
     @contextmanager
-    def while_building(self, cls: type | None = None) -> Iterator[None]:
-        """For the import, or for the constructor of `cls`."""
+    def while_building(self, constructor: object = None) -> Iterator[None]:
+        """For the import, or for a constructor."""
         try:
             with redirect_stdout(sys.stderr):  # stdout is for results alone
                 yield
         except (Exception, SystemExit) as error:
-            if isinstance(error, GnnkitError) and (cls is None or isinstance(error, UnsuitableWidth)):
+            if isinstance(error, GnnkitError) and (not constructor or isinstance(error, UnsuitableWidth)):
                 raise
             # This is how layers refuse a width, such as one that their heads do not divide.
-            refused = cls is not None and isinstance(error, (AssertionError, ValueError))
-            raise self.explain(
-                error, cls and cls.__init__, UnsuitableWidth if refused else InputError
-            ) from error  # type: ignore[misc]
+            refused = constructor and isinstance(error, (AssertionError, ValueError))
+            raise self.explain(error, constructor, UnsuitableWidth if refused else InputError) from error
 
     @contextmanager
     def while_running(self, forward: object, *, without_edges: bool) -> Iterator[None]:

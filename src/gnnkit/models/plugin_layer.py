@@ -53,9 +53,9 @@ def _guarded(layer: type[Layer], written: type[nn.Module], blame: Blame) -> type
     """`written` is the user's class, which `layer` is or wraps."""
 
     class Guarded(layer):  # type: ignore[valid-type,misc]
-        @functools.wraps(layer.__init__)
+        @functools.wraps(layer.__init__)  # type: ignore[misc]
         def __init__(self, ctx: Context, **arguments: Any) -> None:
-            with blame.while_building(written):
+            with blame.while_building(written.__init__):
                 require_arguments(layer, arguments)
                 super().__init__(ctx, **arguments)
                 if any(map(nn.parameter.is_lazy, self.parameters())):

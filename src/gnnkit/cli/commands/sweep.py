@@ -68,7 +68,7 @@ def _point(values: dict[str, Any]) -> str:
 
 def _print_runs(result: "Sweep") -> None:
     runs = result.runs
-    columns = {
+    columns: dict[str, list[str]] = {
         "dataset": [run.dataset for run in runs],
         "model": [run.model for run in runs],
         "grid": [_point(run.grid) for run in runs],

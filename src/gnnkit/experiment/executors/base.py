@@ -31,8 +31,6 @@ class Resources:
 
 
 class Executor(Protocol):
-    resources: Resources
-
     def map(self, work: Callable[[Task], None], tasks: Sequence[Task]) -> Endings[Task]:
         """Yield each task as it ends, with None or the reason why it failed. Closing this stops the rest.
 
