@@ -38,11 +38,11 @@ class Executor(Protocol):
         """
 
 
-def import_extra(package: str, extra: str) -> ModuleType:
+def import_extra(package: str, executor: str) -> ModuleType:
     try:
         return importlib.import_module(package)
     except ImportError as error:
-        raise InputError(f"--on {extra} needs {package}: pip install 'gnnkit[{extra}]'") from error
+        raise InputError(f"--on {executor} needs {package}: pip install {package}") from error
 
 
 def as_worker(work: Callable[[Task], None], task: Task) -> str | None:
