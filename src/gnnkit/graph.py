@@ -62,6 +62,14 @@ class Graph:
             raise InputError("src and dst must be two lists of equal length")
         if len(src) and (min(src.min(), dst.min()) < 0 or max(src.max(), dst.max()) >= total):
             raise InputError(f"an edge names a node outside 0..{total - 1}")
+        for level, fields, rows in (
+            ("node", node, total),
+            ("edge", edge, len(src)),
+            ("graph", graph, len(sizes)),
+        ):
+            for name, values in (fields or {}).items():
+                if len(values) != rows:
+                    raise InputError(f"the {level} field {name!r} has {len(values)} rows, not {rows}")
         owner = torch.repeat_interleave(sizes)
         if bool((owner[src] != owner[dst]).any()):
             raise InputError("an edge joins two graphs of the batch")

@@ -138,3 +138,9 @@ def test_a_slow_or_unknown_dataset_is_not_generated():
         ensure_dataset("zinx")
     with pytest.raises(DatasetNotFound):
         ensure_dataset("cluster@abc")
+
+
+def test_an_alias_never_holds_both_generated_and_official_data(cli):
+    assert cli("generate", "cluster", "--n", 1, "--workers", 1, "--as", "mine").exit_code == 0
+    refused = cli("generate", "cluster-official", "--as", "mine")
+    assert refused.exit_code == 2 and "it names cluster already" in refused.stderr

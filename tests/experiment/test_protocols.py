@@ -112,7 +112,8 @@ def test_a_candidate_that_diverged_loses_but_one_that_crashed_is_waited_for():
     planned = plan_runs("gcn", pairs(), protocol="nested", grid=RATES)
     diverged = "the loss turned NaN at step 1 of epoch 1"
     for spec, cause in zip(planned, [diverged, None, "out of memory", None, diverged, diverged], strict=True):
-        write_json(RunFolder.of(spec, RUNS).failure_file, Failure(cause)) if cause else finish(spec)
+        failure = Failure(cause, diverged=cause == diverged)
+        write_json(RunFolder.of(spec, RUNS).failure_file, failure) if cause else finish(spec)
     assert [(spec.fold, spec.is_selection) for spec in next_specs(planned, RUNS)] == [(1, True)] + 3 * [
         (0, False)
     ]

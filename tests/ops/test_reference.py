@@ -107,3 +107,8 @@ def test_one_row_is_normalised_by_the_running_statistics(backend):
 def test_a_graph_refuses_stray_edges(dst, cause):
     with pytest.raises(InputError, match=cause):
         Graph.from_edges([0], dst, [2, 2])
+
+
+def test_a_graph_refuses_a_field_of_the_wrong_length():
+    with pytest.raises(InputError, match="edge field 'x' has 2 rows, not 1"):
+        Graph.from_edges([0], [1], 2, edge={"x": torch.ones(2)})

@@ -75,6 +75,12 @@ def test_a_damaged_shard(cli, command, data, damage):
     assert_damage_is_refused(cli, data.path / data.manifest.shards[0].file, damage, command)
 
 
+def test_an_edited_manifest_is_not_trained_on_under_its_old_id(cli, command, data):
+    path = data.path / "manifest.json"
+    path.write_text(path.read_text().replace('"mae"', '"rmse"'))
+    assert_refused(cli(*command), "manifest.json", "altered")
+
+
 def test_the_checkpoint_of_another_run(cli, train):
     first, second = train(seed=1).path, train(seed=2).path
     (first / "best.safetensors").write_bytes((second / "best.safetensors").read_bytes())

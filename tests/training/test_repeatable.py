@@ -111,6 +111,17 @@ def test_a_resumed_run_keeps_its_thread_count(train, monkeypatch):
     assert outcome(resumed) == outcome(whole)
 
 
+def test_a_stay_on_other_hardware_is_noted_after_the_run_has_come_back(train, monkeypatch):
+    for processor in ("first", "second"):
+        with monkeypatch.context() as patch, pytest.raises(Stopped):
+            patch.setattr("gnnkit.training.runtime._processor", lambda name=processor: name)
+            signal_at_step(patch, 2, signal.SIGINT)
+            train()
+    monkeypatch.setattr("gnnkit.training.runtime._processor", lambda: "first")
+    (note,) = train().result.notes
+    assert "hardware second, not first" in note
+
+
 # Forks a child for each n, which is killed just before its n-th fsync: before or after every rename.
 KILL_AT_EACH_WRITE = """
 import itertools, os, signal, sys

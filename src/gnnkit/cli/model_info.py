@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import msgspec
 from rich.table import Table
 
-from gnnkit.cli.output import facts, format_score, format_setting, show, show_json
+from gnnkit.cli.output import facts, format_score, show, show_json
 from gnnkit.core.ids import short
 from gnnkit.core.runs import RunFolder, RunResult
+from gnnkit.core.settings import format_setting
 from gnnkit.core.spec import Published
 from gnnkit.core.text import printable
 from gnnkit.recipes.catalog import ModelEntry

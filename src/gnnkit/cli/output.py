@@ -8,8 +8,6 @@ from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 
-from gnnkit.core.settings import format_setting as format_setting
-
 _UNWRAPPED_WIDTH = 10_000
 
 

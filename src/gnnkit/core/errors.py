@@ -33,7 +33,11 @@ class InputError(GnnkitError):
 
 
 class RunFailed(GnnkitError):
-    """Training could not go on, for example because the loss turned NaN."""
+    """Training could not go on."""
+
+
+class Diverged(RunFailed):
+    """The loss is no longer finite: the settings' own doing, which training again would not cure."""
 
 
 class Stopped(BaseException):

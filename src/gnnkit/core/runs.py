@@ -72,6 +72,7 @@ class RunResult(RunRecord, frozen=True, kw_only=True):
 
 class Failure(msgspec.Struct, frozen=True):
     cause: str
+    diverged: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,10 @@ class RunFolder:
 
     def failure(self) -> str | None:
         return read_json(self.failure_file, Failure).cause if self.failure_file.exists() else None
+
+    @property
+    def diverged(self) -> bool:
+        return self.failure_file.exists() and read_json(self.failure_file, Failure).diverged
 
     def why_unfinished(self) -> str:
         failure = self.failure()

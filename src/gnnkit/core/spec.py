@@ -31,7 +31,7 @@ class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     pass
 
 
-class ModelSettings(Frozen):
+class ModelSettings(Frozen, frozen=True):
     layers: Count = 4
     width: Count | None = None
     params: Count | None = None  # the budget that decides the width, where that is not given
@@ -50,7 +50,7 @@ class ModelSettings(Frozen):
     args: dict[str, Any] = {}  # keyword arguments of the layer, or of a network other than the stack
 
 
-class OptimSettings(Frozen):
+class OptimSettings(Frozen, frozen=True):
     name: Literal["adam", "adamw"] = "adam"
     lr: Positive = 1e-3
     betas: tuple[Fraction, Fraction] = (0.9, 0.999)
@@ -65,7 +65,7 @@ class OptimSettings(Frozen):
     warmup: Natural = 0
 
 
-class TrainSettings(Frozen):
+class TrainSettings(Frozen, frozen=True):
     epochs: Count = 1000
     batch_size: Count = 128
     by_size: bool = False  # a batch holds graphs of one size, and the smallest come first
@@ -79,14 +79,14 @@ class TrainSettings(Frozen):
     sampler_args: dict[str, Any] = {}
 
 
-class DataSettings(Frozen):
+class DataSettings(Frozen, frozen=True):
     inputs: tuple[str, ...] | None = None  # the stored node fields that the model sees; None: all
     features: tuple[str, ...] = ()  # derived ones, such as "laplacian:8"
     row_normalise: bool = False
     max_memory: Count | str | None = None  # bytes, or "2GB". It changes no batch, so it is in no id
 
 
-class Settings(Frozen):
+class Settings(Frozen, frozen=True):
     model: ModelSettings
     optim: OptimSettings
     train: TrainSettings
@@ -109,13 +109,13 @@ class Settings(Frozen):
         return msgspec.json.decode(msgspec.json.encode(values))
 
 
-class DatasetRef(Frozen):
+class DatasetRef(Frozen, frozen=True):
     name: str
     content_id: str
     notes: tuple[str, ...] = ()
 
 
-class ModelRef(Frozen):
+class ModelRef(Frozen, frozen=True):
     """`network` and `layer` name modules of `gnnkit.models` and `gnnkit.layers`."""
 
     name: str
@@ -124,14 +124,14 @@ class ModelRef(Frozen):
     source_id: str | None = None  # the hash of a plug-in's source
 
 
-class Published(Frozen):
+class Published(Frozen, frozen=True):
     mean: float
     source: str
     std: float | None = None
     rule: Literal["last", "best"] = "last"
 
 
-class Search(Frozen):
+class Search(Frozen, frozen=True):
     """A run's place in the nested protocol: a candidate on trial, or a final run of its fold's winner."""
 
     id: str  # of all the candidates' settings, in order
@@ -140,7 +140,7 @@ class Search(Frozen):
     final: bool = False
 
 
-class RunSpec(Frozen):
+class RunSpec(Frozen, frozen=True):
     """The unit of hashing, resuming and scheduling. `changes`, `published` and `folds` only describe it."""
 
     dataset: DatasetRef

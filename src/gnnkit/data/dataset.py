@@ -46,6 +46,7 @@ class Dataset:
             cause = f"damaged file: its shards hold {self._starts[-1]} graphs, not {manifest.graphs}"
             raise InputError(cause, path=path / MANIFEST)
         self._verified: set[str] = set()
+        self._is_its_id = False
         self._well_formed: set[int] = set()
         self._last_shard: tuple[int, GraphColumns] | None = None
 
@@ -120,6 +121,11 @@ class Dataset:
                 result.fields(field.level)[field.name][rows[row_level(field)]] = values
         return result
 
+    def verify_once(self) -> None:
+        """Before a score is tied to the content id: a shard's checksum says nothing of an edited manifest."""
+        if not self._is_its_id:
+            self.verify()
+
     def verify(self) -> None:
         """Reread every checksum, and check that the stored content id is that of the stored arrays."""
         self._verified.clear()
@@ -132,6 +138,7 @@ class Dataset:
         if shards.content_id(self.schema, digest.hexdigest(), splits) != self.content_id:
             cause = f"altered: its content id is not that of its schema, graphs and splits. {_REMEDY}"
             raise InputError(cause, path=self.path / MANIFEST)
+        self._is_its_id = True
 
     @cached_property
     def _sizes(self) -> list[Array]:

@@ -61,11 +61,14 @@ def evaluate(
     if isinstance(dataset, str):
         dataset = load_dataset(dataset, data_dir=data_dir)
         log.info("Dataset: %s@%s", dataset.name, short(dataset.content_id))
-    evaluations = []
+    evaluations, opened = [], {}
     for run in _finished(runs_to_score([runs] if isinstance(runs, (str, os.PathLike)) else runs)):
         result = run.result()
         trained = load_model(run, device, which, model if result.spec.model.source_id else None)
-        data = dataset or _own_dataset(result.spec.dataset, run, data_dir)
+        if (trained_on := result.spec.dataset) not in opened:
+            opened[trained_on] = dataset or _own_dataset(trained_on, run, data_dir)
+        data = opened[trained_on]
+        data.verify_once()
         parts = Parts(data, _spec_for(data, trained.header.spec), device)
         _check_same_schema(trained.header.schema, parts.schema, data, run)
         with repeatable(device, result.environment.threads):

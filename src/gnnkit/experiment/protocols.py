@@ -49,7 +49,7 @@ def known_specs(planned: Sequence[RunSpec], runs_dir: Path) -> list[RunSpec]:
 def is_settled(spec: RunSpec, runs_dir: Path) -> bool:
     """It is finished; or it is a candidate that diverged, and so has lost."""
     folder = RunFolder.of(spec, runs_dir)
-    return folder.finished or (spec.is_selection and "loss turned" in (folder.failure() or ""))
+    return folder.finished or (spec.is_selection and folder.diverged)
 
 
 def undecided_folds(planned: Sequence[RunSpec], runs_dir: Path) -> list[str]:

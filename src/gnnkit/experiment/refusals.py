@@ -75,7 +75,7 @@ def _why_unsuitable(settings: Settings, model: ModelRef, dataset: Dataset, whole
         "model.size_norm would use the size of the sample": settings.model.size_norm,
     }
     if sampler == "cluster-gcn":
-        reasons["it needs METIS: pip install 'gnnkit[metis]'"] = not importlib.util.find_spec("pymetis")
+        reasons["it needs METIS: pip install pymetis"] = not importlib.util.find_spec("pymetis")
     elif sampler == "node-wise":
         reasons["it suits gcn, gcn-mean, graphsage and gat; cluster-gcn suits any layer"] = layer not in (
             "gcn",

@@ -2,13 +2,13 @@
 
 import math
 
-import numba
 import numpy as np
 
+from gnnkit.core.compiling import compiled
 from gnnkit.data.records import Array
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def train_on_walks(
     vectors: Array, outputs: Array, walks: Array, reaches: Array, negatives: Array, rates: Array
 ) -> None:

@@ -29,6 +29,7 @@ class Position(msgspec.Struct):
     history: list[Epoch] = []
     losses: list[float] = []
     seconds: float = 0.0
+    notes: list[str] = []  # of each resume that may have cost the run its repeatability
 
 
 class Header(msgspec.Struct, frozen=True, kw_only=True):

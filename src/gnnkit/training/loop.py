@@ -9,7 +9,7 @@ from statistics import fmean, median
 import torch
 
 from gnnkit.batching.batch import BatchSource
-from gnnkit.core.errors import RunFailed, Stopped
+from gnnkit.core.errors import Diverged, Stopped
 from gnnkit.core.progress import clock, track
 from gnnkit.core.runs import Epoch
 from gnnkit.core.seeds import derive_seed
@@ -72,14 +72,14 @@ class Trainer:
         self.position.seconds += time.perf_counter() - started
         for step, loss in enumerate(self.position.losses, 1):
             if not math.isfinite(loss):
-                raise RunFailed(f"the loss turned {_name(loss)} at step {step} of epoch {epoch + 1}")
+                raise Diverged(f"the loss turned {_name(loss)} at step {step} of epoch {epoch + 1}")
 
     def _validate(self, val: BatchSource) -> None:
         started, position, number = time.perf_counter(), self.position, self.schedule.epochs + 1
         result = score(self.network, self.engine.task, val)
         if not math.isfinite(result.loss):
             place = f"after step {len(position.losses)} of epoch {number}"
-            raise RunFailed(f"the validation loss turned {_name(result.loss)} {place}")
+            raise Diverged(f"the validation loss turned {_name(result.loss)} {place}")
         seconds = position.seconds + time.perf_counter() - started
         epoch = Epoch(number, self.schedule.rate, fmean(position.losses), result.loss, result.value, seconds)
         self.schedule.observe(epoch)

@@ -9,7 +9,7 @@ import torch
 from gnnkit.batching.batch import BatchSource
 from gnnkit.batching.parts import Parts
 from gnnkit.batching.samplers.sampler import Sampler
-from gnnkit.core.errors import InputError, RunFailed
+from gnnkit.core.errors import Diverged, InputError, RunFailed
 from gnnkit.core.files import sole_writer, write_json
 from gnnkit.core.ids import file_checksum
 from gnnkit.core.progress import log
@@ -35,6 +35,7 @@ def execute(
     threads: int | None = None,
     plugin: str | None = None,
 ) -> RunResult:
+    dataset.verify_once()
     parts = Parts(dataset, spec, device)
     train, statistics = parts.for_training()
     val = parts.for_scoring("val")
@@ -47,11 +48,12 @@ def execute(
         with repeatable(device, record.environment.threads):
             try:
                 trainer = _resumed(folder, model, train) or _started(model, train, val, device)
+                trainer.position.notes += [note for note in notes if note not in trainer.position.notes]
                 trainer.fit(train, val, partial(_save, folder, model, trainer, train))
                 del train, val
-                result = _conclude(folder, record, model, trainer, parts.for_scoring("test"), notes)
+                result = _conclude(folder, record, model, trainer, parts.for_scoring("test"))
             except RunFailed as error:
-                write_json(folder.failure_file, Failure(str(error)))
+                write_json(folder.failure_file, Failure(str(error), isinstance(error, Diverged)))
                 raise RunFailed(f"{folder.path}: {error}") from error
         write_json(folder.result_file, result)
     return result
@@ -142,7 +144,6 @@ def _conclude(
     model: Model,
     trainer: Trainer,
     test: BatchSource,
-    notes: tuple[str, ...],
 ) -> RunResult:
     history, schedule = trainer.position.history, trainer.schedule
     at_last = score(model.network, model.task, test)
@@ -164,5 +165,5 @@ def _conclude(
         seconds_per_epoch=median(epoch.seconds for epoch in history),
         weights_id=tensors_id(trainer.best),
         checkpoints={path.name: file_checksum(path) for path in map(folder.checkpoint_file, _CHECKPOINTS)},
-        notes=notes,
+        notes=tuple(trainer.position.notes),
     )

@@ -4,10 +4,10 @@ GraphSNN's weights follow from these two counts. They are taken in the simple un
 self loop counts as an edge in no triangle.
 """
 
-import numba
 import numpy as np
 from scipy import sparse
 
+from gnnkit.core.compiling import compiled
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field
 
@@ -28,7 +28,7 @@ def compute(graphs: GraphColumns) -> Array:
     return _count(simple.indptr.astype(np.int64), simple.indices.astype(np.int64), src, dst)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _count(starts: Array, neighbours: Array, src: Array, dst: Array) -> Array:
     counts = np.empty((len(src), 2), np.int64)
     shared = np.empty(len(starts), np.int64)
@@ -43,7 +43,7 @@ def _count(starts: Array, neighbours: Array, src: Array, dst: Array) -> Array:
     return counts
 
 
-@numba.njit(cache=True)
+@compiled()
 def _intersect(starts: Array, neighbours: Array, u: int, v: int, shared: Array) -> int:
     """Write the common neighbours to `shared` and count them. A hub costs only its logarithm."""
     few, many = neighbours[starts[u] : starts[u + 1]], neighbours[starts[v] : starts[v + 1]]
@@ -57,7 +57,7 @@ def _intersect(starts: Array, neighbours: Array, u: int, v: int, shared: Array) 
     return found
 
 
-@numba.njit(cache=True)
+@compiled()
 def _holds(ascending: Array, node: int) -> bool:
     low, high = 0, len(ascending)
     while low < high:

@@ -2,17 +2,19 @@
 
 from typing import Any
 
-import numba
+from numba import int64
 from numba.extending import intrinsic
 
-kernel: Any = numba.njit(cache=True, error_model="numpy")
+from gnnkit.core.compiling import compiled
+
+kernel: Any = compiled(error_model="numpy")
 
 
 def _count_ones(typing_context: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
 
-    return numba.int64(numba.int64), generate
+    return int64(int64), generate
 
 
 count_ones: Any = intrinsic(_count_ones)

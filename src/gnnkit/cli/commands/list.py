@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from gnnkit.cli import options
-from gnnkit.cli.output import format_setting, show, show_json, table
+from gnnkit.cli.output import show, show_json, table
 from gnnkit.core.names import choose
+from gnnkit.core.settings import format_setting
 from gnnkit.core.text import printable
 
 Rows = list[dict[str, object]]

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from gnnkit.core.compiling import compiled
 from gnnkit.graph import Graph
 
 Array = NDArray[Any]
@@ -19,16 +20,9 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False
 _ONLY_PRANGE = ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion")
 
 
-def _compiled(function: Callable[..., Any], **options: Any) -> Any:
-    try:
-        return numba.njit(cache=True, **{**_OPTIONS, **options})(function)
-    except RuntimeError:  # numba found no folder to write to, as in a read-only container
-        return numba.njit(**{**_OPTIONS, **options})(function)
-
-
 def helper(function: Callable[..., Any]) -> Any:
     """A function for kernels to call. LLVM inlines it."""
-    return _compiled(function, forceinline=True)
+    return compiled(**_OPTIONS, forceinline=True)(function)
 
 
 class Kernel:
@@ -38,11 +32,12 @@ class Kernel:
     """
 
     def __init__(self, function: Any) -> None:
-        self._serial = _compiled(function)
+        self._serial = compiled(**_OPTIONS)(function)
         # numba's disk cache tells functions apart by name, not by their options.
         twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
         twin.__qualname__ = f"{function.__qualname__}_threaded"
-        self._threaded = _compiled(twin, _nrt=True, parallel=dict.fromkeys(_ONLY_PRANGE, False))
+        threaded = {"_nrt": True, "parallel": dict.fromkeys(_ONLY_PRANGE, False)}
+        self._threaded = compiled(**_OPTIONS | threaded)(twin)
 
     def __call__(self, bounds: Array, *arguments: Any) -> None:
         arrays = [each.detach().numpy() if isinstance(each, Tensor) else each for each in arguments]
