@@ -29,7 +29,6 @@ OTHER_VALUES = {
     "model.args.ratio": [0.5, 0.25],
     "model.args.eigenvectors": [5],
     "data.inputs": [[]],
-    "data.features": [["overlap", "laplacian:2"]],
     "optim.decayed": ["first-layer", "all"],
 }
 DECAYING = {"optim.weight_decay": 0.5}
@@ -69,8 +68,9 @@ def test_a_setting_has_an_effect_or_is_refused(form):
     spec = built(form, dataset).spec
     usual = spec.settings.flat()
     keys = [f"model.{field.name}" for field in msgspec.structs.fields(ModelSettings)]
-    keys += ["data.inputs", "data.features", "data.row_normalise", "optim.decayed"]
+    keys += ["data.inputs", "data.row_normalise", "optim.decayed"]
     changes = {key: other_value(key, usual[key]) for key in keys if key not in ("model.args", "model.params")}
+    changes["data.features"] = [*usual["data.features"], "laplacian:2"]
     for key, default, choices in arguments_of(spec):
         changes[key] = other_value(key, usual.get(key, default), choices)
 
@@ -114,6 +114,10 @@ def test_a_setting_of_the_step_has_an_effect(change):
         ("gcn", {"model.layers": 1, "model.head": "none", "model.dropout": 0.1}, "gives the logits"),
         ("gcn", {"model.args.encoding_share": 0.5}, "laplacian or walk"),
         ("gcn", {"model.network": "encode-process-decode", "model.layers": 2}, "its own depth"),
+        ("gcn", {"data.features": "overlap"}, "gcn does not read"),
+        ("rgcn", {"data.features": "Overlap"}, "rgcn does not read"),
+        ("graphsnn-gcn", {"data.features": "laplacian:2"}, "needs the derived feature 'overlap'"),
+        ("chebnet", {"model.terms": 1, "model.lambda_max": 1.5}, "terms is 1"),
         ("gat", {"model.layers": 1, "model.heads": 4}, "one head"),
         ("gin", {"model.depth": 1, "model.inner_norm": False}, "depth is 1"),
         ("pna", {"model.towers": 1, "model.divide_input": "none"}, "one tower"),

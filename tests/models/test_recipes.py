@@ -36,6 +36,7 @@ FIELDS = {
     "enzymes": (types("node", 3), numbers("node", 18, name="attributes"), types("graph", 6, "target")),
     "dd": (types("node", 89), types("graph", 2, "target")),
     "cora": (numbers("node", 1433), types("node", 7, "target")),
+    "citeseer": (numbers("node", 3703), types("node", 6, "target")),
 }
 SIX = ("zinc", "pattern", "cluster", "mnist", "cifar10", "tsp")
 
@@ -52,7 +53,7 @@ class Described:
         self.schema = Schema(FIELDS[self.entry.partition("-")[0]])
 
     def __len__(self):
-        return 1 if self.entry == "cora" else 100
+        return 1 if self.entry in ("cora", "citeseer") else 100
 
 
 def resolved(model, entry, overrides=None, **options):
@@ -151,7 +152,7 @@ def test_counts_with_positional_encodings():
 
 
 def test_the_published_graphsage_row_on_zinc_has_width_85():
-    assert parameters("graphsage", "zinc", {"model.width": 85}) == 94977
+    assert parameters("graphsage", "zinc", recipe="width-85") == 94977
 
 
 @pytest.mark.parametrize("model", ON_MULTITASK)
@@ -199,6 +200,9 @@ def test_a_model_published_at_500k_still_keeps_to_a_given_budget(model):
         ("gcn", "zinc", {"recipe": "pe"}, None),
         ("gcn", "zinc", {"overrides": {"model.network": "encode-process-decode"}}, None),
         ("gcn", "cora", {}, 81.5),
+        ("graphsage", "zinc", {}, None),
+        ("graphsage", "zinc", {"recipe": "width-85"}, 0.468),
+        ("graphsage", "zinc", {"recipe": "v1"}, None),
         ("gatedgcn", "mnist-official", {}, None),
         ("gatedgcn-e", "mnist-official", {}, 97.34),
         ("gatedgcn-e", "zinc", {"params": "500k", "recipe": "pe"}, 0.214),
@@ -212,6 +216,34 @@ def test_a_model_published_at_500k_still_keeps_to_a_given_budget(model):
 def test_a_score_stands_only_beside_its_own_data_and_recipe(model, entry, options, mean):
     published = resolved(model, entry, **options).published
     assert (published and published.mean) == mean
+
+
+@pytest.mark.parametrize(("budget", "count"), [(None, 100_000), ("50k", 50_000)])
+def test_clearing_the_width_leaves_it_to_the_budget(budget, count):
+    found = resolved("pna", "zinc", {"model.width": "none"}, params=budget)
+    sizes = found.settings.model
+    assert (sizes.params, sizes.width, sizes.last_width, found.published) == (count, None, None, None)
+    with pytest.raises(InputError, match="not sized by a budget"):
+        resolved("deepwalk", "cora", {"model.width": "none"})
+
+
+def test_two_budgets_must_agree():
+    with pytest.raises(InputError, match=r"--params 100k contradicts model\.params = 500k"):
+        resolved("gcn", "zinc", {"model.params": "500k"}, params="100k")
+    assert resolved("gcn", "zinc", {"model.params": 500_000}, params="500k").settings.model.width == 172
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model.width": 5 * 10**16}, "does not fit in memory"),
+        ({"model.width": 5 * 10**18}, "does not fit in memory"),
+        ({"model.width": "none", "model.last_width": 7}, "widths 120 and 7"),
+    ],
+)
+def test_an_impossible_width_is_explained(settings, message):
+    with pytest.raises(InputError, match=message):
+        parameters("pna", "zinc", settings)
 
 
 def test_rules_name_only_datasets_of_the_catalogue():

@@ -1,5 +1,6 @@
 """Builds a network, at a given width or at the widest within a budget."""
 
+import math
 from dataclasses import replace
 
 import msgspec
@@ -36,7 +37,12 @@ class Builder:
 
     def build(self, width: int | None) -> Network:
         settings = msgspec.structs.replace(self._plan.settings, width=width)
-        return self._network(replace(self._plan, settings=settings), **self._arguments)
+        try:
+            return self._network(replace(self._plan, settings=settings), **self._arguments)
+        except RuntimeError as error:
+            if not any(sign in str(error) for sign in ("can't allocate memory", "overflow")):
+                raise
+            raise InputError(f"{self._name} does not fit in memory at model.width = {width}") from error
 
     def choose_width(self) -> int | None:
         """The width that the settings give, or else the widest within their budget."""
@@ -59,13 +65,16 @@ class Builder:
 
     def _narrowed(self, limit: int) -> tuple[int, int]:
         """The widest acceptable width up to `limit`, and its parameter count; zeros if there is none."""
+        refusals: dict[int, UnsuitableWidth] = {}
         for width in range(limit, 0, -1):
             try:
                 with torch.random.fork_rng(devices=[]):
                     return width, count_parameters(self.build(width))
-            except UnsuitableWidth:
+            except UnsuitableWidth as refusal:
+                refusals[width] = refusal
                 if limit - width >= _LONGEST_GAP:
-                    raise
+                    # A width that heads and towers divide is refused for the true cause.
+                    raise refusals[max(refusals, key=lambda each: math.gcd(each, 120))] from None
         return 0, 0
 
 

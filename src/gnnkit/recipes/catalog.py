@@ -29,7 +29,7 @@ class Rule(Frozen, frozen=True):
 
     recipe: str | None = None
     datasets: tuple[str, ...] = ()
-    budget: str | None = None
+    budget: str | None = None  # "own": only where the user gives none, for a size that kept to no budget
     network: str | None = None
     one_graph: bool | None = None
     set: dict[str, Any] = {}

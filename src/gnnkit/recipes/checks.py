@@ -44,13 +44,14 @@ def check_settings(model: ModelEntry, dataset: Dataset, settings: Settings, chan
         raise InputError("optim.schedule = 'step' needs optim.milestones")
     if model.needs_edge_features and not settings.model.edge_features:
         raise InputError(f"{model.name} needs model.edge_features")
+    if _weighs_by_overlap(model) and "overlap" not in _feature_names(settings):
+        raise InputError(f"{model.name} needs the derived feature 'overlap'; add it to data.features")
 
 
 def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | None:
     model, optim, train, schema = settings.model, settings.optim, settings.train, dataset.schema
     schedule = f"optim.schedule is {optim.schedule!r}"
     inputs = _node_inputs(dataset, settings)
-    numeric_x = any(field.name == "x" and not field.vocabulary for field in inputs)
     match key:
         case "model.edge_features" if not schema.at("edge", "input"):
             return f"{dataset.name} has no edge features"
@@ -76,7 +77,7 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
             return f"{dataset.name} is one graph, and train.sampler is not set"
         case "train.by_size" if len(dataset) == 1:
             return f"{dataset.name} is one graph"
-        case "data.row_normalise" if not numeric_x:
+        case "data.row_normalise" if not sees_numeric_x(dataset, settings):
             return f"the model sees no numeric node input x on {dataset.name}"
     return None
 
@@ -85,9 +86,15 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
     """Why the network, at this depth and with these inputs, would not read a setting."""
     model = settings.model
     raw = not model.input_map and not any(field.vocabulary for field in _node_inputs(dataset, settings))
-    encoded = any(each.partition(":")[0] in ("laplacian", "walk") for each in settings.data.features)
+    features = _feature_names(settings)
+    embeds_edges = model.edge_features and entry.network != "relational"
+    reads_overlap = embeds_edges or _weighs_by_overlap(entry) or entry.source_id
     match key:
-        case "model.args.encoding_share" if raw or not encoded:
+        case "data.features" if "overlap" in features and not reads_overlap:
+            return f"overlap is an input on edges, which {entry.name} does not read with these settings"
+        case "model.args.lambda_max" if entry.layer == "chebnet" and model.args.get("terms") == 1:
+            return "model.args.terms is 1"
+        case "model.args.encoding_share" if raw or features.isdisjoint(("laplacian", "walk")):
             return "it needs model.input_map, and laplacian or walk among data.features"
         case "model.args.divide_input" if model.args.get("towers") == 1:
             return "there is one tower"
@@ -111,6 +118,18 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
         case "model.args.heads" if entry.layer == "gat" and model.layers == 1:
             return "the last layer has one head"
     return None
+
+
+def sees_numeric_x(dataset: Dataset, settings: Settings) -> bool:
+    return any(field.name == "x" and not field.vocabulary for field in _node_inputs(dataset, settings))
+
+
+def _feature_names(settings: Settings) -> set[str]:
+    return {normalise(each.partition(":")[0]) for each in settings.data.features}
+
+
+def _weighs_by_overlap(entry: ModelEntry) -> bool:
+    return (entry.layer or "").startswith("graphsnn")
 
 
 def _node_inputs(dataset: Dataset, settings: Settings) -> list[Field]:

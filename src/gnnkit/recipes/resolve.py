@@ -68,19 +68,20 @@ def resolve(
     rules = _for(network, model, rules)
     spelt_as, usual_budget = _at_own_budget(rules, recipe, dataset), _own_budget(rules)
     given = {canonical_key(key, spelt_as): value for key, value in overrides.items()}
-    in_settings = given.pop("model.params", None)
-    params = in_settings if params is None else params
-    budget = usual_budget if params is None else parse_budget(params)
+    params = _asked_budget(params, given.pop("model.params", None))
+    budget = params or usual_budget
 
-    values, published = _apply(rules, recipe, budget, dataset)
+    values, published = _apply(rules, recipe, params, dataset)
     as_published = _settings(values)
     asked, before = _settings(values | given).flat(), as_published.flat()
     changed = {key for key in given if asked[key] != before.get(key)}
-    if "model.width" in given and params is not None:
+    if "model.width" in given and asked["model.width"] is not None and params is not None:
         raise InputError("give --params or model.width, not both")
     reshaped = any(key.startswith(("model.", "data.inputs", "data.features")) for key in changed - _SIZELESS)
     if "model.width" in changed:
-        values |= {"model.params": None, "model.last_width": None}
+        if asked["model.width"] is None and model.fixes("model.params"):
+            raise InputError(f"{model.name} is not sized by a budget, so model.width cannot be none")
+        values |= {"model.params": None if asked["model.width"] else budget, "model.last_width": None}
     elif params is not None and reshaped and "model.params" not in model.fixed:
         values |= {"model.params": budget, "model.width": None, "model.last_width": None}
     if asked["train.epochs"] < before["train.epochs"]:  # a short run must not be all warm-up
@@ -97,6 +98,13 @@ def resolve(
     changes |= {} if network == usual_network else {_NETWORK: network}
     comparable = dataset.standard and own_network and changed <= {"train.backend", "data.max_memory"}
     return Resolved(model.ref, settings, recipe, changes, published if comparable else None)
+
+
+def _asked_budget(params: str | int | None, setting: str | int | None) -> int | None:
+    budgets = {parse_budget(each) for each in (params, setting) if each is not None}
+    if len(budgets) > 1:
+        raise InputError(f"--params {params} contradicts model.params = {setting}; give the budget once")
+    return budgets.pop() if budgets else None
 
 
 def canonical_key(key: str, recipe: Settings) -> str:
@@ -151,15 +159,18 @@ def _own_budget(rules: list[Rule]) -> int:
 
 
 def _at_own_budget(rules: list[Rule], recipe: str, dataset: Dataset) -> Settings:
-    return _settings(_apply(rules, recipe, _own_budget(rules), dataset)[0])
+    return _settings(_apply(rules, recipe, None, dataset)[0])
 
 
-def _apply(rules: list[Rule], recipe: str, budget: int, dataset: Dataset) -> tuple[dict, Published | None]:
-    """A recipe is the default one with its own rules laid on top."""
+def _apply(
+    rules: list[Rule], recipe: str, asked: int | None, dataset: Dataset
+) -> tuple[dict, Published | None]:
+    """A recipe is the default one with its own rules laid on top. `asked` is the user's budget."""
     values: dict[str, Any] = {}
-    published = None
+    published, budget = None, asked or _own_budget(rules)
     for rule in rules:
-        if rule.recipe not in (None, recipe) or (rule.budget and parse_budget(rule.budget) != budget):
+        sized = asked is None if rule.budget == "own" else parse_budget(rule.budget or budget) == budget
+        if rule.recipe not in (None, recipe) or not sized:
             continue
         values |= rule.set
         if (rule.recipe or DEFAULT_RECIPE) == recipe:
