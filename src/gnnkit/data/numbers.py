@@ -1,6 +1,5 @@
 """Text files that hold a row of numbers on each line, as TU sets and index files do."""
 
-import io
 import math
 import re
 import warnings
@@ -12,20 +11,15 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.data.archives import Member
 from gnnkit.data.records import Array
+from gnnkit.data.text import read_lines
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _LARGEST = {True: 2**53, False: float(np.finfo(np.float32).max)}
 
 
-def open_text(member: Member) -> io.TextIOWrapper:
-    content = member.read()
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace")
-
-
 def _lines(member: Member) -> Iterator[tuple[int, str]]:
     """The lines that hold anything, with their numbers."""
-    for number, line in enumerate(open_text(member), 1):
+    for number, line in enumerate(read_lines(member), 1):
         if line.strip().strip(",;"):
             yield number, line.strip()
 
@@ -67,7 +61,7 @@ def read_table(member: Member, *, whole: bool, width: int | None = None) -> Tabl
     dtype = np.int64 if whole else np.float64
     try:
         with warnings.catch_warnings(action="ignore"):
-            values = np.loadtxt(open_text(member), dtype, delimiter=",", comments=None, ndmin=2)
+            values = np.loadtxt(read_lines(member), dtype, delimiter=",", comments=None, ndmin=2)
         if width in (None, values.shape[1]) and (np.abs(values) <= _LARGEST[whole]).all():
             return Table(values, member)
     except ValueError:

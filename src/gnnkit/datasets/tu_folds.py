@@ -8,9 +8,10 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.data.archives import Archive, Limits, Member
-from gnnkit.data.numbers import open_text, read_rows
+from gnnkit.data.numbers import read_rows
 from gnnkit.data.records import PARTS, Split
 from gnnkit.data.splits import Counts, check_splits
+from gnnkit.data.text import read_lines
 
 
 class _HoldOut(msgspec.Struct):
@@ -57,7 +58,7 @@ def _split(*parts: list[int] | list[float]) -> Split:
 
 def _from_json(member: Member) -> list[Split]:
     try:
-        folds = msgspec.json.decode(open_text(member).read(), type=list[_Fold], strict=False)
+        folds = msgspec.json.decode("".join(read_lines(member)), type=list[_Fold], strict=False)
     except msgspec.DecodeError as error:
         raise InputError(f"not a list of folds: {error}", path=str(member)) from error
     return [

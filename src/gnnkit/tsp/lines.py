@@ -1,6 +1,5 @@
 """Reading a text file of numbers line by line, with errors that say where."""
 
-import io
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gnnkit.core.errors import InputError
+from gnnkit.data import text
 from gnnkit.data.archives import Member
 from gnnkit.data.records import Array
 from gnnkit.tsp.instance import LARGEST_COORDINATE
@@ -48,9 +48,6 @@ class Line(NamedTuple):
 
 def read_lines(member: Member) -> Iterator[Line]:
     """The lines that hold anything, stripped, without the whole file in memory."""
-    with member.open() as stream:
-        encoding = "utf-16" if stream.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    with member.open() as stream:
-        for number, text in enumerate(io.TextIOWrapper(stream, encoding, errors="replace"), 1):
-            if stripped := text.strip().removesuffix("\x1a"):
-                yield Line(str(member), number, stripped)
+    for number, line in enumerate(text.read_lines(member), 1):
+        if stripped := line.strip().removesuffix("\x1a"):
+            yield Line(str(member), number, stripped)
