@@ -54,6 +54,7 @@ def test_a_matrix_reaches_concorde(stand_in_concorde):
         ("tour[0] = tour[1]", "does not visit each"),
         ("tour.pop()", "does not visit each"),
         ("length -= 1", "gave a length of"),
+        ("sys.stdout = open(os.devnull, 'w')", "did not say that its tour is optimal"),
         ("tour[1:3] = tour[2:0:-1]; length = measure(tour)", "not optimal"),
     ],
 )

@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+import gnnkit
 from gnnkit.core.errors import GnnkitError, InputError
 from gnnkit.datasets.generate import generate
 from gnnkit.datasets.tsp import random_instance
@@ -110,6 +111,17 @@ def test_unproven_tours_are_marked_with_their_gap():
     assert len(gaps) == 3 and min(gaps) > 0
     assert "3 of 3 tours are unproven" in dataset.notes[0]
     assert f"at most {100 * max(gaps):.3g}%" in dataset.notes[0]
+
+
+def test_info_and_every_report_give_the_gap_of_unproven_tours(cli):
+    dataset = tsp(n=1, settings={"min_nodes": 30, "max_nodes": 30, "max_lp_solves": 0})
+    largest = f"{100 * dataset.read().graph['gap'].max():.3g}"
+    gnnkit.train("mlp", dataset, epochs=1, cpu=True, backend="torch", settings={"model.width": 4})
+    forms = ("table", "json", "csv", "markdown", "latex", "html")
+    printed = {form: cli("report", "runs", "--format", form).stdout for form in forms}
+    for command, output in {**printed, "info": cli("info", "tsp").stderr}.items():
+        text = " ".join(output.replace("\\", "").split())
+        assert "3 of 3 tours are unproven" in text and f"at most {largest}%" in text, command
 
 
 def test_tour_edges_outside_the_graph_are_reported_and_not_added():

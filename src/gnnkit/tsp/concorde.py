@@ -130,7 +130,9 @@ def _check_optimum(tour: Array, distances: Array, output: str) -> None:
     following = np.roll(tour, -1)
     steps = distances[tour, following]
     claimed = re.search(r"Optimal Solution: *(\d+(\.\d*)?)", output)
-    if claimed and round(float(claimed[1])) != steps.sum():
+    if claimed is None:  # it also saves the tours that it finds on the way
+        raise GnnkitError("Concorde did not say that its tour is optimal")
+    if round(float(claimed[1])) != steps.sum():
         raise GnnkitError(f"Concorde gave a length of {claimed[1]} for a tour whose length is {steps.sum()}")
     gains = steps[:, None] + steps - distances[np.ix_(tour, tour)] - distances[np.ix_(following, following)]
     if (np.triu(gains, 1) > 0).any():
