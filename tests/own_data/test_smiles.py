@@ -106,6 +106,9 @@ def test_every_skipped_row_is_listed(from_smiles, caplog):
     ("content", "message"),
     [
         ('smiles,y\nC,"1,234"\nCC,987\n', "line 2, column 'y': '1,234' could be 1.234 or 1234"),
+        ("smiles;y;mass\nC;1,234;16.04\nCC;987;30.07\n", "'1,234' could be 1.234 or 1234"),
+        ('smiles,y,sites\nC,"1,234","3,4"\nCC,987,2\n', "'1,234' could be 1.234 or 1234"),
+        ('smiles,y\n"CC\nO",1.5\n', "line 2, column 'smiles'.*line break"),
         ("smiles;y\nC;1.234\nCC;987\n", "could be 1.234 or 1234.*decimal=point"),
         ('smiles,y,note\nC,1,"open\nCC,2,x\nCCC,3,"a,b"\n', "line 2: a quote is never closed"),
         ("smiles,y,Y\nC,1,2\n", "columns 2 and 3 are both named"),
@@ -130,6 +133,17 @@ def test_the_decimal_setting_settles_the_doubt(from_smiles):
     assert values.tolist() == [1.25, 987]
 
 
+def test_a_row_that_mentions_smiles_is_not_the_header(from_smiles):
+    dataset = from_smiles(",isomeric smiles,y,remark\n0,C,0.5,\n1,CC,1.5,smiles checked\n")
+    assert dataset.read().graph["y"].tolist() == [0.5, 1.5]
+
+
+def test_lines_that_quotes_join_into_one_row_are_reported(from_smiles):
+    dataset = from_smiles('smiles\ty\tlab\nC\t0.5\tours\nCC\t1.5\t"\nCCC\t2.5\t"\n')
+    assert len(dataset) == 2
+    assert "Quotes join lines 3 to 4 of molecules.csv into one row." in dataset.manifest.changes
+
+
 def test_limits(from_smiles):
     with pytest.raises(InputError, match=r"line 3: a graph has 6 nodes.*max_graph_nodes"):
         from_smiles(CLEAN, max_graph_nodes=5)
@@ -142,6 +156,7 @@ def test_limits(from_smiles):
     [
         ("1.0,0,,1", {}, ("0", "1"), [1, 0, -1, 1], "roc-auc"),
         ("1.00E+00,0.000e+00,+1,0", {}, ("0", "1"), [1, 0, 1, 0], "roc-auc"),
+        ("-0.0,0.0,1.0,-0", {}, ("0", "1"), [0, 0, 1, 0], "roc-auc"),
         ("-1,1,1,NA", {}, ("-1", "1"), [0, 1, 1, -1], "roc-auc"),
         ("none,mild,Na,N/A", {}, ("Na", "mild", "none"), [2, 1, 0, -1], "accuracy"),
         ("2,0,1,1", {}, ("0", "1", "2"), [2, 0, 1, 1], "accuracy"),

@@ -43,7 +43,7 @@ def is_number(text: str) -> bool:
 def category_name(text: str) -> str:
     """A gap is the category `""`, and a whole number is one category however it is written."""
     if whole := _WHOLE.fullmatch(text):
-        return whole[1]
+        return "0" if whole[1] == "-0" else whole[1]
     if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
         return str(int(float(text)))
     return "" if text in _GAPS else unicodedata.normalize("NFC", text)
@@ -104,8 +104,11 @@ def decimal_mark(sheet: Sheet, position: int, surveys: Mapping[int, Survey], set
         return column.marks.most_common(1)[0][0]
     elsewhere = {mark for other in surveys.values() for mark in other.marks}
     usual = elsewhere.pop() if len(elsewhere) == 1 else "," if sheet.delimiter == ";" else "."
-    if column.doubtful and usual not in column.doubtful:
-        ((mark, (line, text)),) = column.doubtful.items()
+    # An unused column may hold anything, such as the list `3,4`, so it can raise a doubt but settles none.
+    if column.doubtful and (
+        usual not in column.doubtful or (not elsewhere and _marks_of_unused(sheet, surveys) - {usual})
+    ):
+        mark, (line, text) = next(iter(column.doubtful.items()))
         raise sheet.error(
             f"{text!r} could be {text.replace(',', '.')} or {text.replace(mark, '')}. For the first, add "
             f"--set decimal={_MARKS[mark]}; for the second, save the file without thousands separators",
@@ -113,6 +116,11 @@ def decimal_mark(sheet: Sheet, position: int, surveys: Mapping[int, Survey], set
             position,
         )
     return usual
+
+
+def _marks_of_unused(sheet: Sheet, surveys: Mapping[int, Survey]) -> set[str]:
+    unused = survey(sheet, (at for at in range(len(sheet.headings)) if at not in surveys))
+    return {mark for column in unused.values() for mark in column.marks}
 
 
 def number_reader(mark: str, *, optional: bool, hint: str = "") -> Read:

@@ -42,6 +42,7 @@ class Sheet:
 
     def __init__(self, member: Member, key_column: str, *, loosely: bool = False, hint: str = "") -> None:
         self.member, self._blank_rows = member, 0
+        self._joined_rows, self._first_joined = 0, ""
         lines = first_lines(member, _LINES_SEARCHED)
         candidates = list(_possible_headers(lines, _key(key_column), loosely))
         if not candidates:
@@ -80,13 +81,13 @@ class Sheet:
     def rows(self, *, keep_gaps: bool = False) -> Iterator[Row]:
         """The rows under the header, less the blank ones, unless `keep_gaps` keeps those between others."""
         width, gap = len(self.headings), None
-        self._blank_rows = 0
+        self._blank_rows = self._joined_rows = 0
         for line, cells in self._records():
             if not any(map(str.strip, cells)):
                 gap = gap or line
                 continue
             if gap:
-                self._blank_rows += line - gap
+                self._blank_rows += 0 if keep_gaps else line - gap
                 yield from (Row(blank, [""] * width) for blank in range(gap, line) if keep_gaps)
                 gap = None
             fault = None
@@ -97,13 +98,19 @@ class Sheet:
             yield Row(line, (cells + [""] * width)[:width] if len(cells) != width else cells, fault)
 
     def changes(self) -> list[str]:
-        """What the last reading passed over."""
+        """Where the last reading did not make a row of each line."""
         passed = {"line": (self._title_lines, " above the header"), "blank row": (self._blank_rows, "")}
-        return [
+        changes = [
             f"Passed over {counted(count, noun)}{where} in {self.member.name}."
             for noun, (count, where) in passed.items()
             if count
         ]
+        if self._joined_rows:
+            more = f", and {counted(self._joined_rows - 1, 'more row')} likewise" * (self._joined_rows > 1)
+            changes.append(
+                f"Quotes join lines {self._first_joined} of {self.member.name} into one row{more}."
+            )
+        return changes
 
     def _locate_key(self, name: str) -> int:
         if (exact := self.find(name)) is not None:
@@ -127,6 +134,8 @@ class Sheet:
             for cells in _parse(lines(), self.delimiter):
                 if len(spanned) > 1:  # a stray quote would swallow the rows after it
                     list(_parse(spanned, self.delimiter, strict=True))
+                    self._first_joined = self._first_joined or f"{line} to {line + len(spanned) - 1}"
+                    self._joined_rows += 1
                 yield line, cells
                 line += len(spanned)
                 spanned.clear()
@@ -140,8 +149,11 @@ def _parse(lines: Iterator[str] | Sequence[str], delimiter: str, *, strict: bool
 
 def _possible_headers(
     lines: list[str], key: str, loosely: bool
-) -> Iterator[tuple[tuple[bool, int, int], str, int, int, list[str]]]:
-    """Each with its rank, its delimiter, and its first and last line. A title ranks low by its few cells."""
+) -> Iterator[tuple[tuple[bool, bool, int, int], str, int, int, list[str]]]:
+    """Each with its rank, its delimiter, and its first and last line.
+
+    A title ranks low by its few cells, and a row that mentions the key by its numbers.
+    """
     for delimiter in _DELIMITERS:
         for start in range(len(lines)):
             with suppress(csv.Error):
@@ -149,5 +161,6 @@ def _possible_headers(
                 cells = next(reader)
                 keys = [_key(cell) for cell in cells if cell.strip()]
                 if key in keys or (loosely and any(key in each for each in keys)):
-                    rank = (key in keys, len(keys), -start)
+                    words = sum(any(map(str.isalpha, each)) for each in keys)
+                    rank = (key in keys, len(keys) > 1, words, -start)
                     yield rank, delimiter, start + 1, start + reader.line_num, cells

@@ -59,6 +59,8 @@ def parse(smiles: str) -> Chem.Mol:
     """Raises ValueError with the cause."""
     if not smiles.isascii():  # RDKit would drop such characters at either end
         raise ValueError(f"{smiles[:60]!r} is not a SMILES: it has a character outside ASCII")
+    if not smiles.isprintable():  # and would read no further than a line break
+        raise ValueError(f"{smiles[:60]!r} is not a SMILES: it has a line break or a control character")
     options: Any = Chem.SmilesParserParams()
     options.parseName = False  # or `CC O` would be ethane, with the name O
     with rdBase.BlockLogs():
