@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch_geometric.data import Data, InMemoryDataset
 from torch_geometric.io import read_tu_data
+from torch_geometric.transforms import RandomLinkSplit, ToUndirected
 
 from gnnkit.adapters import dgl_graphs
 from gnnkit.core.errors import InputError
@@ -81,6 +82,13 @@ def test_a_tu_export_is_read_by_pyg_and_by_gnnkit():
     assert_same_graphs(dataset, again, ("graph", "y"))
     np.testing.assert_array_equal(again.read().edge["attributes"], graphs.edge["x"])
     assert again.split().val.tolist() == dataset.split().val.tolist()
+
+
+def test_a_tu_export_writes_a_class_alike_in_shards_with_and_without_gaps():
+    nodes = "graph_id,node_id,y\na,p,-1\na,q,1\nb,p,-1\nb,q,\nc,p,1\n"
+    folder = write_tables(nodes=nodes, edges="graph_id,src_id,dst_id\n", graphs=None)
+    export(generate("tables", source=folder, target="y", settings={"shard_size": 1}), "tu", "out")
+    np.testing.assert_array_equal(np.loadtxt("out/tables_node_targets.txt"), [-1, 1, -1, np.nan, 1])
 
 
 def test_a_refused_tu_export_leaves_no_files():
@@ -165,6 +173,27 @@ def test_a_bad_graph_is_an_error_or_is_skipped(change, message):
     with pytest.raises(InputError, match=f"graphs.pt: {message}"):
         generate("pyg", source="graphs.pt")
     assert generate("pyg", source="graphs.pt", skip_invalid=True).node_counts.tolist() == [3, 1, 4]
+
+
+def test_a_graph_that_went_through_a_transform():
+    graph = Data(x=torch.ones(3, 1), edge_index=torch.tensor([[0], [1]]), edge_attr=torch.tensor([2.5]))
+    torch.save(ToUndirected()(graph), "graph.pt")
+    assert generate("pyg", source="graph.pt").graph(0).edge["x"].tolist() == [[2.5], [2.5]]
+
+
+def test_labels_of_other_pairs_are_not_given_to_the_edges(caplog):
+    ring = torch.stack([torch.arange(30), torch.arange(30).roll(1)])
+    whole = Data(x=torch.ones(30, 1), edge_index=torch.cat([ring, ring.flip(0)], dim=1))
+    torch.manual_seed(0)
+    graph = RandomLinkSplit(is_undirected=True)(whole)[0]
+    assert len(graph.edge_label) == graph.num_edges
+    torch.save(graph, "links.pt")
+    assert not generate("pyg", source="links.pt").schema.targets
+    assert "'edge_label' is left out" in caplog.text
+
+    graph.edge_label_index = graph.edge_index
+    torch.save(graph, "edges.pt")
+    assert generate("pyg", source="edges.pt").schema.targets[0].level == "edge"
 
 
 def test_a_size_is_never_guessed_from_the_edges():

@@ -4,7 +4,9 @@ import pickle
 import re
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -52,7 +54,11 @@ def read(path: Path, limits: Limits) -> list[GraphRecord]:
     levels = {}
     for key in sorted({key for each in arrays for key in each} - set(_STRUCTURE)):
         pairs = [(each[key], size) for each, size in zip(arrays, sizes, strict=True) if key in each]
-        if level := _level(key, pairs):
+        if any(_is_of_other_pairs(key, each) for each in arrays):
+            log.warning(
+                "%s: %r is left out, as it is of the pairs in %s_index, not the edges", path, key, key
+            )
+        elif level := _level(key, pairs):
             levels[key] = level
         elif key in ("x", "y", "edge_attr"):
             raise InputError(
@@ -75,14 +81,31 @@ def _load(path: Path, limits: Limits) -> Any:
     if zipfile.is_zipfile(path):
         with explaining_damage(path), zipfile.ZipFile(path) as archive:
             limits.check_unpacked(sum(info.file_size for info in archive.infolist()), path)
-    allowed = [data.Data, data.data.DataEdgeAttr, data.data.DataTensorAttr, data.storage.GlobalStorage]
     try:
-        with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"):
+        with _allowing_graphs(data), warnings.catch_warnings(action="ignore"):
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can raise anything
         named = isinstance(error, pickle.UnpicklingError) and re.search(r"GLOBAL ([\w.]+)", str(error))
         cause = f"it names {named[1]}, which gnnkit will not run" if named else "damaged, or not torch's"
         raise InputError(f"{cause}; {_EXPECTED}", path=path) from error
+
+
+@contextmanager
+def _allowing_graphs(data: ModuleType) -> Iterator[None]:
+    """Many transforms leave a cache in a graph: a defaultdict, which torch can only fill as a plain dict."""
+    before = torch.serialization.get_safe_globals()
+    allowed = [data.Data, data.data.DataEdgeAttr, data.data.DataTensorAttr, data.storage.GlobalStorage]
+    allowed += [data.storage.AttrType, (lambda *_: {}, "collections.defaultdict")]
+    torch.serialization.clear_safe_globals()
+    try:
+        # PyG registers the real one, and either of two entries for a name may win.
+        torch.serialization.add_safe_globals(
+            [*allowed, *(each for each in before if each is not defaultdict)]
+        )
+        yield
+    finally:
+        torch.serialization.clear_safe_globals()
+        torch.serialization.add_safe_globals(before)
 
 
 def _each_graph(saved: Any, path: Path) -> list[Any]:
@@ -130,6 +153,12 @@ def _array(value: Any, limits: Limits, path: Path) -> Array:
         return np.asarray(value)
     except ValueError:
         return np.array(None)
+
+
+def _is_of_other_pairs(key: str, arrays: dict[str, Array]) -> bool:
+    """Link prediction's `edge_label` follows `edge_label_index`, which is often as long as `edge_index`."""
+    pairs = arrays.get(f"{key}_index") if key.endswith("edge_label") else None
+    return pairs is not None and not np.array_equal(pairs, arrays.get("edge_index", ()))
 
 
 def _level(key: str, pairs: Sequence[tuple[Array, dict[Level, int]]]) -> Level | None:

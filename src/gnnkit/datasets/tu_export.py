@@ -69,16 +69,13 @@ def _values(graphs: GraphColumns, field: Field, dataset: Dataset) -> Array:
     stored = graphs.fields(field.level)[field.name]
     values = stored.reshape(len(stored), int(np.prod(field.shape)))
     missing = values == MISSING_CLASS if field.vocabulary else np.isnan(values)
-    if missing.any():
-        if field.level == "graph":
-            raise InputError(
-                f"{dataset.name} has missing targets, which TU files cannot hold; use dgl or pyg"
-            )
-        return values
+    if field.level == "graph" and missing.any():
+        raise InputError(f"{dataset.name} has missing targets, which TU files cannot hold; use dgl or pyg")
     if not field.vocabulary:
         return values.astype(np.uint8) if values.dtype == bool else values
     pairs = zip(field.vocabulary, values.T, strict=True)
-    return np.stack([_labels(names)[column] for names, column in pairs], axis=1)
+    labels = np.stack([_labels(names)[column] for names, column in pairs], axis=1)
+    return np.where(missing, "nan", labels.astype(str)) if missing.any() else labels  # -1 may be a class
 
 
 def _labels(names: Sequence[str]) -> Array:
