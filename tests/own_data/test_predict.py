@@ -83,6 +83,23 @@ def test_a_bad_smiles_keeps_its_row(cli, trained, text):
     assert result.exit_code == 0 and "no prediction for 2 of 4 rows" in result.stderr
 
 
+def test_lines_that_get_no_row_are_reported(trained, caplog):
+    Path("new.csv").write_text("smiles\nCCO\n\nCCN\n")
+    assert gnnkit.predict(trained[0], "new.csv").count == 3 and "Passed over" not in caplog.text
+    Path("new.csv").write_text("Batch 7\nsmiles,id\nCCO,1\n,\nCCN,3\n")
+    assert gnnkit.predict(trained[0], "new.csv").count == 2
+    assert "1 line above the header" in caplog.text and "1 blank row in new.csv" in caplog.text
+
+
+def test_out_never_replaces_a_file_found_in_the_input_folder(trained):
+    sheet = Path("batch/deep/new.csv")
+    sheet.parent.mkdir(parents=True)
+    sheet.write_text("smiles\nCCO\n")
+    with pytest.raises(InputError, match="would replace the input"):
+        gnnkit.predict(trained[0], "batch", sheet.absolute())
+    assert sheet.read_text() == "smiles\nCCO\n"
+
+
 def test_an_unseen_type_gets_a_prediction_and_a_flag(trained):
     Path("new.csv").write_text("smiles\nC[Se]C\n[Og]\n")
     result = gnnkit.predict(trained[0], "new.csv")

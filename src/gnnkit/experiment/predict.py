@@ -16,7 +16,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.files import replacing
 from gnnkit.core.folders import PathLike
 from gnnkit.core.names import choose, normalise
-from gnnkit.core.progress import track
+from gnnkit.core.progress import log, track
 from gnnkit.core.runs import Which
 from gnnkit.core.settings import build
 from gnnkit.data.archives import Limits
@@ -65,13 +65,16 @@ def predict(
     `model` names the plug-in again, for runs that were trained with one.
     """
     if isinstance(out, (str, os.PathLike)):
-        out = _checked_output(Path(out).expanduser(), Path(source).expanduser())
+        out = Path(out).expanduser()
+        _check_output(out, [Path(source).expanduser()])
     reading = build(Settings, settings or {})
     which = cast(Which, choose(checkpoint, ("best", "last"), "checkpoint"))
     found = runs_to_score([runs] if isinstance(runs, (str, os.PathLike)) else runs)
     ensemble = Ensemble(found, choose_device(gpu, cpu), which, model, level)
     with ExitStack() as files:
         inputs = open_inputs(source, ensemble.inputs, ensemble.level, reading, data_dir, files)
+        if isinstance(out, Path):
+            _check_output(out, [Path(member.place) for member in inputs.members])
         for key in settings or {}:
             if normalise(key) not in map(normalise, [*inputs.settings, *Limits.__struct_fields__]):
                 raise InputError(f"setting {key} has no effect on this kind of input", path=source)
@@ -91,16 +94,18 @@ def predict(
                 _write(file, result.columns, rows, "\t" if out.suffix.lower() == ".tsv" else ",")
         else:
             _write(out, result.columns, rows, ",")
+    for change in inputs.sheet.changes() if inputs.sheet else ():
+        log.warning("%s", change)
     return result
 
 
-def _checked_output(out: Path, source: Path) -> Path:
+def _check_output(out: Path, sources: Sequence[Path]) -> None:
     if out.is_dir():
         raise InputError("--out names a file, and this is a folder", path=out)
-    is_table = out.stem.lower() in ("nodes", "edges", "graphs") and out.parent.resolve() == source.resolve()
-    if is_table or out.resolve() == source.resolve():
+    read = {source.resolve() for source in sources}
+    is_table = out.stem.lower() in ("nodes", "edges", "graphs") and out.parent.resolve() in read
+    if is_table or out.resolve() in read:
         raise InputError("--out would replace the input; choose another name", path=out)
-    return out
 
 
 def _headings(inputs: Inputs, ensemble: Ensemble) -> list[str]:

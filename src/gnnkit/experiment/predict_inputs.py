@@ -13,7 +13,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.folders import PathLike
 from gnnkit.core.progress import log
 from gnnkit.data import cells
-from gnnkit.data.archives import Archive, Limits
+from gnnkit.data.archives import Archive, Limits, Member
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Field, Level, Schema
@@ -58,6 +58,8 @@ class Inputs:
     settings: frozenset[str]  # those that have an effect on this kind of file, beside the limits
     scattered: bool = False  # the rows must be put back in the order of their `lines`
     numbers_only: bool = False  # its categories have no names of their own
+    members: Sequence[Member] = ()  # the files that are read, where they were looked for
+    sheet: Sheet | None = None  # the one whose rows are written out
 
 
 def open_inputs(
@@ -85,7 +87,7 @@ def open_inputs(
         raise InputError("import TU files with `gnnkit generate tu`, and give that name to --from", path=path)
     member = only_file(archive, *graph6.ENDINGS, *ENDINGS, ".smi")
     if member.name.lower().endswith(graph6.ENDINGS):
-        return _numbered(Schema(()), graph6.Graph6(member).examples(), level)
+        return replace(_numbered(Schema(()), graph6.Graph6(member).examples(), level), members=[member])
     return _molecules(archive, wanted, level, settings)
 
 
@@ -152,7 +154,9 @@ def _molecules(archive: Archive, wanted: Sequence[Field], level: Level, settings
                 yield Item(None, [row.cells], fault.cause)
 
     schema = zinc.SCHEMA if as_zinc else Schema((molecules.ATOMS, molecules.BONDS))
-    return Inputs(sheet.headings, schema, items(), frozenset({"smiles_column"}))
+    return Inputs(
+        sheet.headings, schema, items(), frozenset({"smiles_column"}), members=[sheet.member], sheet=sheet
+    )
 
 
 def _tables(tables: TableFiles, wanted: Sequence[Field], level: Level, settings: Settings) -> Inputs:
@@ -173,7 +177,16 @@ def _tables(tables: TableFiles, wanted: Sequence[Field], level: Level, settings:
                 log.warning("no prediction: %s", example.faults[0])
 
     headings, settable = sheet.headings if sheet else [GRAPH_ID], frozenset({"decimal", "directed"})
-    return Inputs(headings, Schema(tuple(wanted)), items(), settable, scattered=sheet is not None)
+    members = [each.member for each in tables.sheets.values()]
+    return Inputs(
+        headings,
+        Schema(tuple(wanted)),
+        items(),
+        settable,
+        scattered=sheet is not None,
+        members=members,
+        sheet=sheet,
+    )
 
 
 def _columns(sheet: Sheet, field: Field, decimal: cells.Decimal) -> Columns:
