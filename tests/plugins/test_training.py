@@ -21,6 +21,14 @@ def test_a_copy_of_a_built_in_layer_trains_to_the_same_weights(small):
     assert ours.result.weights_id == theirs.result.weights_id
 
 
+def test_a_layer_that_works_in_place_leaves_the_residual_alone(small):
+    def weights(forward):
+        (run,) = gnnkit.train(layer(forward), small, settings=QUICK | {"model.layers": 1})
+        return run.result.weights_id
+
+    assert weights("h *= 2\nreturn self.linear(h), e") == weights("return self.linear(2 * h), e")
+
+
 def test_an_edit_never_reuses_a_run(train):
     def run():
         return json.loads(train("mine.py:Mine").stdout)["runs"][0]

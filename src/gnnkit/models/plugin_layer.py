@@ -63,6 +63,8 @@ def _guarded(layer: type[Layer], written: type[nn.Module], blame: Blame) -> type
             self._gnnkit_context = ctx
 
         def __call__(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
+            # The stack still needs these for the residual, so a layer that works in place gets copies.
+            h, e = h.clone(), e.clone() if e is not None and self.updates_edges else e
             with blame.while_running(written.forward, without_edges=e is None):
                 return _checked(super().__call__(g, h, e), g, self._gnnkit_context, self.updates_edges)
 
