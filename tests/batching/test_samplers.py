@@ -233,6 +233,7 @@ def test_a_samplers_name_and_default_arguments_have_one_spelling(dataset):
         ("gcn", settings_for("fastgcn", **{"model.size_norm": True}), "size of the sample"),
         ("gcn", settings_for("cluster-gcn", **{"train.batch_size": 3}), "parts_per_batch"),
         ("gcn", {"data.max_memory": "1kB"}, "held whole"),
+        ("gcn", {"train.sampler": "as-gcn", "data.inputs": []}, "numeric node input x"),
         ("gat", {"train.sampler": "fastgcn"}, "suits only gcn"),
         ("gcn-mean", {"train.sampler": "vr-gcn"}, "suits only gcn"),
         ("gin", {"train.sampler": "node-wise"}, "cluster-gcn suits any layer"),

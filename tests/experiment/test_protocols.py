@@ -185,12 +185,21 @@ def test_gins_epoch_is_fifty_drawn_batches_from_all_but_the_held_out_fold():
         ({"protocol": "nested", "grid": {"optim.lr": 0.1}}, "needs a list"),
         ({"protocol": "nested", "grid": {"optim.lr": [0.1, 0.1]}}, "same settings"),
         ({"protocol": "nested", "grid": {"optim.lrr": [0.1]}}, r"Did you mean 'optim\.lr'"),
+        ({"protocol": "nested", "grid": {"train.metric": ["mae", "rmse"]}}, "different metrics"),
+        ({"protocol": "nested", "grid": {"model.network": ["stack", "encode-process-decode"]}}, "of its own"),
+        ({"epochs": 5, "settings": {"Train.Epochs": 9}}, "--epochs 5 contradicts"),
         ({"protocol": "best-averaged-epoch", "settings": {"train.select": "loss"}}, "needs a validation"),
     ],
 )
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         plan_runs("gcn", pairs(), **options)
+
+
+def test_the_flags_budget_overrides_the_config_files():
+    Path("sized.toml").write_text('[model]\nPARAMS = "5k"\n')
+    specs = [plan_runs("gcn", pairs(), config="sized.toml", params=each)[0] for each in (None, "2k")]
+    assert [spec.settings.model.params for spec in specs] == [5000, 2000]
 
 
 def test_a_grid_may_come_from_the_config_file_and_its_order_is_no_part_of_the_id():

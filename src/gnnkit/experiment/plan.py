@@ -26,6 +26,11 @@ Values = Mapping[str, Any]
 Grid = Mapping[str, Sequence[Any]]
 
 _NOTHING: Values = {}
+_FLAGGED = ("train.epochs", "train.backend", "model.params", "model.width")
+_NOT_SEARCHED = {
+    "train.metric": "scores by different metrics cannot be compared",
+    "model.network": "each network is a model of its own",
+}
 
 
 def plan_runs(
@@ -49,18 +54,18 @@ def plan_runs(
     if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
         raise InputError(f"seeds must be distinct whole numbers from 0, not {list(seeds)}")
     entry, protocol = find_model(model), _choose_protocol(protocol, dataset)
-    given = flatten(settings or {})
+    given = _flat(settings)
     for key, flag, value in (("train.epochs", "--epochs", epochs), ("train.backend", "--backend", backend)):
         if value is not None and given.setdefault(key, value) != value:
             raise InputError(f"{flag} {value} contradicts {key} = {given[key]}")
-    from_file = flatten(read_toml(Path(config))) if config else {}
+    from_file = _flat(read_toml(Path(config)) if config else None)
     in_file = {key.removeprefix("grid."): from_file.pop(key) for key in list(from_file) if key[:5] == "grid."}
-    grid = in_file | flatten(grid or {})
+    grid = _flat(in_file) | _flat(grid)
     if grid and protocol != "nested":
         raise InputError(f"a grid has no effect under {protocol}; add --protocol nested")
     if params is not None:
         from_file.pop("model.width", None)
-    if "model.width" in given or "model.width" in grid:
+    if params is not None or "model.width" in given or "model.width" in grid:
         from_file.pop("model.params", None)
 
     def resolved(*, below: Values = _NOTHING, above: Values = _NOTHING) -> Resolved:
@@ -106,6 +111,14 @@ def plan_runs(
     ]
 
 
+def _flat(table: Values | None) -> dict[str, Any]:
+    """With one spelling for the settings that a flag can also give."""
+    return {
+        normalise(key) if normalise(key) in _FLAGGED else key: value
+        for key, value in flatten(table or {}).items()
+    }
+
+
 def _choose_protocol(name: str | None, dataset: Dataset) -> str:
     protocol = choose(name or ("k-fold" if dataset.folds > 1 else "fixed"), PROTOCOLS, "protocol")
     if protocol != "fixed" and dataset.folds == 1:
@@ -126,6 +139,8 @@ def _grid_points(grid: Grid, taken: set[str], usual: Settings) -> list[Values]:
         key = canonical_key(name, usual)
         if not isinstance(values, (list, tuple)) or not values:
             raise InputError(f"the grid needs a list of values for {name}, not {values!r}")
+        if key in _NOT_SEARCHED:
+            raise InputError(f"nested cannot choose {key}: {_NOT_SEARCHED[key]}")
         if key in taken or key in axes:
             raise InputError(f"{name} is in the grid, and is also set elsewhere; give it once")
         axes[key] = values

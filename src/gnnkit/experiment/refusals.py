@@ -13,6 +13,7 @@ from gnnkit.core.names import choose
 from gnnkit.core.spec import ModelRef, Settings
 from gnnkit.data.dataset import Dataset
 from gnnkit.recipes.catalog import ModelEntry
+from gnnkit.recipes.checks import sees_numeric_x
 from gnnkit.recipes.resolve import Resolved
 
 # These average over whichever neighbours they are given, so a uniform sample needs no weights.
@@ -66,7 +67,7 @@ def _why_unsuitable(settings: Settings, model: ModelRef, dataset: Dataset, whole
     sampler, schema, layers = settings.train.sampler, dataset.schema, settings.model.layers
     levels = {dataset.manifest.split_level, *(field.level for field in schema.targets)}
     layer = None if model.source_id else model.layer
-    numeric_x = any(field.name == "x" and not field.vocabulary for field in schema.at("node", "input"))
+    numeric_x = sees_numeric_x(dataset, settings)
     reasons = {
         f"samplers are for one large graph, and it has {len(dataset):,}": len(dataset) > 1,
         "samplers need targets on nodes, and a split by nodes": levels != {"node"},
