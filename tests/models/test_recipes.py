@@ -1,5 +1,6 @@
 """The recipes give the published models, and a published score only beside its own data and settings."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
@@ -225,6 +226,24 @@ def test_clearing_the_width_leaves_it_to_the_budget(budget, count):
     assert (sizes.params, sizes.width, sizes.last_width, found.published) == (count, None, None, None)
     with pytest.raises(InputError, match="not sized by a budget"):
         resolved("deepwalk", "cora", {"model.width": "none"})
+
+
+@pytest.mark.parametrize("entry", ["zinc", "dd", "enzymes", "cora", "citeseer"])
+def test_a_width_that_a_recipe_gives_for_100k_is_of_about_that_size(entry):
+    counts = {}
+    for name in sorted(
+        list_models().keys() - {"deepwalk", "fingerprint", "wl-kernel"}
+    ):  # no budget suits them
+        with suppress(InputError):  # an unsuitable pair
+            if resolved(name, entry, params="100k").settings.model.width:
+                counts[name] = parameters(name, entry, params="100k")
+    assert {name: count for name, count in counts.items() if not 65_000 < count < 125_000} == {}
+
+
+@pytest.mark.parametrize(("model", "width"), [("graphsnn-gat", 512), ("graphsnn-gcn", 128), ("chebnet", 16)])
+def test_a_published_width_gives_way_only_to_the_users_budget(model, width):
+    assert resolved(model, "citeseer").settings.model.width == width
+    assert parameters(model, "citeseer", params="100k") <= 100_000 < parameters(model, "citeseer")
 
 
 def test_two_budgets_must_agree():
