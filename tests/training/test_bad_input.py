@@ -6,13 +6,16 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from gnnkit.core.files import sole_writer
 from gnnkit.core.runs import find_runs
+from gnnkit.data.records import Split
 from gnnkit.training import checkpoint
 from gnnkit.training.engine import EagerEngine
+from tests.data.builders import graphs_of, stored
 from tests.molecules import molecules
 from tests.training.test_repeatable import contents, outcome, signal_at_step
 
@@ -196,3 +199,21 @@ def test_eval_on_other_data_needs_the_same_schema(cli, train):
     )
     cli("generate", "cluster", "--n", "2", "--workers", "1")
     assert_refused(cli("eval", "runs", "--dataset", "cluster"), "schema", "field 'x'")
+
+
+def test_eval_warns_when_other_data_is_the_training_set_split_anew(cli, train, data):
+    train()
+    stored(
+        graphs_of(data),
+        data.schema,
+        [Split(np.arange(20, 80), np.arange(10), np.arange(10, 20))],
+        name="again",
+    )
+    warned = cli("eval", "runs", "--dataset", "again")
+    assert warned.exit_code == 0 and "trained on 10 of the 10 graphs in the test split" in warned.stderr
+    assert "warning" not in cli("eval", "runs", "--dataset", data.name).stderr
+
+
+def test_eval_refuses_a_plug_in_for_runs_that_have_none(cli, train):
+    train()
+    assert_refused(cli("eval", "runs", "--model", "mine.py:Mine"), "--model has no effect")

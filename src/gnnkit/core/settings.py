@@ -100,5 +100,5 @@ def build(kind: type[S], values: Mapping[str, Any], *, prefix: str = "") -> S:
 def format_setting(value: object) -> str:
     """As `--set` would take it."""
     if isinstance(value, (list, tuple)):
-        return ",".join(map(format_setting, value)) or "none"
+        return ",".join(map(format_setting, value)) or "[]"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)

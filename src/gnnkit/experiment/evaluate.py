@@ -10,7 +10,7 @@ from typing import cast
 import msgspec
 import numpy as np
 
-from gnnkit.batching.parts import Parts
+from gnnkit.batching.parts import Parts, split_of
 from gnnkit.core.errors import InputError, RunFailed
 from gnnkit.core.folders import PathLike
 from gnnkit.core.ids import short
@@ -19,8 +19,9 @@ from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder, Which, find_runs
 from gnnkit.core.spec import DatasetRef, RunSpec
 from gnnkit.data.dataset import Dataset
-from gnnkit.data.records import PARTS, Part
+from gnnkit.data.records import PARTS, Array, Part
 from gnnkit.data.schema import Field, Schema
+from gnnkit.data.shards import graph_digests
 from gnnkit.data.store import DatasetNotFound, load_dataset
 from gnnkit.tasks.multitask import Multitask, compare_with_mean
 from gnnkit.tasks.tours import has_tours, tour_details
@@ -62,7 +63,10 @@ def evaluate(
         dataset = load_dataset(dataset, data_dir=data_dir)
         log.info("Dataset: %s@%s", dataset.name, short(dataset.content_id))
     evaluations, opened = [], {}
-    for run in _finished(runs_to_score([runs] if isinstance(runs, (str, os.PathLike)) else runs)):
+    finished = _finished(runs_to_score([runs] if isinstance(runs, (str, os.PathLike)) else runs))
+    if model is not None and not any(run.result().spec.model.source_id for run in finished):
+        raise InputError("--model has no effect: none of these runs was trained with a plug-in")
+    for run in finished:
         result = run.result()
         trained = load_model(run, device, which, model if result.spec.model.source_id else None)
         if (trained_on := result.spec.dataset) not in opened:
@@ -71,6 +75,8 @@ def evaluate(
         data.verify_once()
         parts = Parts(data, _spec_for(data, trained.header.spec), device)
         _check_same_schema(trained.header.schema, parts.schema, data, run)
+        if data.content_id != trained_on.content_id:
+            _warn_of_training_graphs(run, result.spec, parts, part, data_dir)
         with repeatable(device, result.environment.threads):
             evaluations.append(_evaluation(run, trained, parts, part))
     return evaluations
@@ -107,6 +113,32 @@ def _evaluation(run: RunFolder, trained: Model, parts: Parts, part: Part) -> Eva
         on_tour = task.objectives["edge"].predictions(outputs["edge"])[0][:, 1]
         details = details | tour_details(map(data.graph, graphs.tolist()), on_tour)
     return Evaluation(run.path, data.name, part, task.metric, scored.value, details, multitask)
+
+
+def _warn_of_training_graphs(
+    run: RunFolder, spec: RunSpec, other: Parts, part: Part, data_dir: PathLike | None
+) -> None:
+    """Other data may be the run's own, split anew. That can be seen only while its own is still stored."""
+    try:
+        own = _own_dataset(spec.dataset, run, data_dir)
+    except InputError:
+        return
+    split, scored = split_of(own, spec), other.members(part)
+    ours, theirs = _digests(own), _digests(other.dataset)
+    if split.level == other.split.level == "graph":
+        seen = np.isin(theirs[scored], ours[split.train]).sum()
+    elif split.level == other.split.level and np.array_equal(ours, theirs):
+        seen = np.isin(scored, split.train).sum()
+    else:
+        return
+    if seen:
+        counted = f"{seen} of the {len(scored)} {split.level}s in the {part} split of {other.dataset.name}"
+        log.warning("%s was trained on %s", run.path, counted)
+
+
+def _digests(dataset: Dataset) -> Array:
+    digests = np.concatenate([graph_digests(shard, dataset.schema) for shard in dataset.shards()])
+    return digests.view(f"S{digests.shape[1]}").ravel()
 
 
 def _finished(runs: list[RunFolder]) -> list[RunFolder]:
