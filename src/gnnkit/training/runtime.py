@@ -26,6 +26,8 @@ def choose_device(gpu: int | None = None, cpu: bool = False) -> torch.device:
     if gpu is not None and not 0 <= gpu < count:
         found = f"GPUs 0 to {count - 1}" if count else "no GPU"
         raise InputError(f"--gpu {gpu}: torch {torch.__version__} finds {found}; use --cpu to run on the CPU")
+    if count:  # cuBLAS reads this once, at its first product
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     return torch.device("cuda", gpu or 0) if count else torch.device("cpu")
 
 
@@ -55,8 +57,8 @@ def repeatable(device: torch.device, threads: int) -> Iterator[None]:
     threads_before, was_deterministic = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
     torch.set_num_threads(threads)
     if on_gpu:
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True)
+        # An operation with no repeatable version, as a plug-in may use, warns rather than ends the run.
+        torch.use_deterministic_algorithms(True, warn_only=not was_deterministic)
     try:
         with torch.random.fork_rng(devices=[device] if on_gpu else []), torch.enable_grad():
             yield
