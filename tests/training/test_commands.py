@@ -14,6 +14,8 @@ from gnnkit.batching.statistics import fit_statistics
 from gnnkit.data.columns import concatenate
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Schema
+from gnnkit.experiment.plan import plan_runs
+from gnnkit.training.runtime import useful_threads
 from tests.molecules import molecules
 
 
@@ -156,3 +158,11 @@ def test_light_commands_import_no_torch(train):
 
 def test_every_public_name_loads():
     assert all(getattr(gnnkit, name) for name in gnnkit.__all__)
+
+
+def test_the_default_thread_count_follows_the_batch_size(train, monkeypatch):
+    assert train(threads=None).result.environment.threads == 1
+    large = gnnkit.generate("cluster", n=20, workers=1)
+    monkeypatch.setattr("torch.get_num_threads", lambda: 4)
+    specs = (plan_runs("gcn", large, settings={"train.batch_size": size})[0] for size in (1, 6, 128))
+    assert [useful_threads(large, spec) for spec in specs] == [1, 2, 4]

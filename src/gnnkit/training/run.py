@@ -21,7 +21,7 @@ from gnnkit.training.checkpoint import Position, load_checkpoint, save_checkpoin
 from gnnkit.training.engine import EagerEngine, score
 from gnnkit.training.loop import Trainer
 from gnnkit.training.model import Model, new_model
-from gnnkit.training.runtime import describe_environment, repeatable, seed_torch
+from gnnkit.training.runtime import describe_environment, repeatable, seed_torch, useful_threads
 from gnnkit.training.sampled import WithSampler
 
 _CHECKPOINTS: tuple[Which, ...] = ("best", "last")
@@ -44,7 +44,7 @@ def execute(
     with sole_writer(folder.path):
         if folder.finished:
             return folder.result()
-        record, notes = _open_record(folder, model, device, threads)
+        record, notes = _open_record(folder, model, device, threads, useful_threads(dataset, spec))
         with repeatable(device, record.environment.threads):
             try:
                 trainer = _resumed(folder, model, train) or _started(model, train, val, device)
@@ -60,7 +60,7 @@ def execute(
 
 
 def _open_record(
-    folder: RunFolder, model: Model, device: torch.device, threads: int | None
+    folder: RunFolder, model: Model, device: torch.device, threads: int | None, usual_threads: int
 ) -> tuple[RunRecord, tuple[str, ...]]:
     """Write `run.json`; or, for a run with saved work, read it and say what has changed since."""
     spec = model.header.spec
@@ -78,12 +78,17 @@ def _open_record(
         config_id=spec.config_id,
         spec=spec,
         settings=model.settings,
-        environment=describe_environment(device, threads or torch.get_num_threads()),
+        environment=describe_environment(device, threads or usual_threads),
         params=model.params,
         metric=model.task.metric,
     )
     write_json(folder.record_file, record)
-    log.info("Training %s parameters in %s", f"{model.params:,}", folder.path)
+    log.info(
+        "Training %s parameters in %s (threads: %d)",
+        f"{model.params:,}",
+        folder.path,
+        record.environment.threads,
+    )
     return record, ()
 
 

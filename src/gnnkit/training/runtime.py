@@ -15,7 +15,12 @@ import torch
 
 from gnnkit.core.errors import InputError, Stopped
 from gnnkit.core.runs import Environment
+from gnnkit.core.spec import RunSpec
 from gnnkit.core.version import __version__
+from gnnkit.data.dataset import Dataset
+
+# With fewer nodes and edges each, threads gain little on an idle machine and lose much on a busy one.
+_ROWS_FOR_A_THREAD = 10_000
 
 
 def choose_device(gpu: int | None = None, cpu: bool = False) -> torch.device:
@@ -29,6 +34,13 @@ def choose_device(gpu: int | None = None, cpu: bool = False) -> torch.device:
     if count:  # cuBLAS reads this once, at its first product
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     return torch.device("cuda", gpu or 0) if count else torch.device("cpu")
+
+
+def useful_threads(dataset: Dataset, spec: RunSpec) -> int:
+    """As many of torch's threads as a batch can keep busy. Timing would make the bits a matter of chance."""
+    share = min(spec.settings.train.batch_size / len(dataset), 1)
+    rows = share * (dataset.manifest.nodes + dataset.manifest.edges)
+    return max(min(int(rows // _ROWS_FOR_A_THREAD), torch.get_num_threads()), 1)
 
 
 def describe_environment(device: torch.device, threads: int) -> Environment:

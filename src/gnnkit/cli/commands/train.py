@@ -35,7 +35,7 @@ def command(
         typer.Option("--grid", metavar="KEY=A,B", help="Candidates for --protocol nested. May be repeated."),
     ] = None,
     threads: Annotated[
-        int | None, typer.Option("--threads", help="CPU threads. Default: one a core.")
+        int | None, typer.Option("--threads", help="CPU threads. Default: by the size of a batch.")
     ] = None,
     jobs: Annotated[int, typer.Option("--jobs", help="Seeds or folds to train side by side.")] = 1,
     data_dir: options.DataDir = None,
