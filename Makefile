@@ -14,8 +14,8 @@ install: .venv/.installed
 demo: install
 	$(BIN)/gnnkit generate cluster --n 500 --data-dir demo/data
 	for model in mlp gcn; do \
-	    $(BIN)/gnnkit train --model $$model --dataset cluster --seeds 41,95 --epochs 8 \
-	        --params 30k --set train.batch_size=16 $(DEMO) || exit; \
+	    $(BIN)/gnnkit train --model $$model --dataset cluster --seeds 41,95 --epochs 15 \
+	        --params 30k --set train.batch_size=16 --set optim.schedule=cosine $(DEMO) || exit; \
 	done
 	$(BIN)/gnnkit report demo/runs
 
