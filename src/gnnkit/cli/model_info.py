@@ -40,8 +40,7 @@ def show_run(run: RunFolder, *, verify: bool, as_json: bool) -> None:
     record = run.result() if run.finished else run.record()
     state = "finished" if run.finished else run.why_unfinished()
     if verify and isinstance(record, RunResult):
-        run.verify_checkpoint("best", record)
-        run.verify_checkpoint("last", record)
+        run.verify_checkpoints(record)
     if as_json:
         history = run.history()
         show_json({"path": run.path, "state": state, **msgspec.structs.asdict(record), "history": history})

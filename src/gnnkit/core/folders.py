@@ -1,9 +1,14 @@
 """Where datasets and runs live: the argument, else the environment, else the working folder."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+
+
+def as_paths(given: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    return [given] if isinstance(given, (str, os.PathLike)) else list(given)
 
 
 def data_folder(given: PathLike | None = None) -> Path:

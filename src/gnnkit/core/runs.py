@@ -128,6 +128,10 @@ class RunFolder:
         failure = self.failure()
         return f"failed: {failure}" if failure else "unfinished; repeat its train command to resume it"
 
+    def verify_checkpoints(self, result: RunResult) -> None:
+        self.verify_checkpoint("best", result)
+        self.verify_checkpoint("last", result)
+
     def verify_checkpoint(self, which: Which, result: RunResult) -> None:
         path = self.checkpoint_file(which)
         if not path.is_file():

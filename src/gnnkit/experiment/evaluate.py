@@ -1,7 +1,6 @@
 """`gnnkit.evaluate`: scores finished runs again from their checkpoints."""
 
 import math
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 
 from gnnkit.batching.parts import Parts, split_of
 from gnnkit.core.errors import InputError, RunFailed
-from gnnkit.core.folders import PathLike
+from gnnkit.core.folders import PathLike, as_paths
 from gnnkit.core.ids import short
 from gnnkit.core.names import choose
 from gnnkit.core.progress import log
@@ -63,7 +62,7 @@ def evaluate(
         dataset = load_dataset(dataset, data_dir=data_dir)
         log.info("Dataset: %s@%s", dataset.name, short(dataset.content_id))
     evaluations, opened = [], {}
-    finished = _finished(runs_to_score([runs] if isinstance(runs, (str, os.PathLike)) else runs))
+    finished = _finished(runs_to_score(as_paths(runs)))
     if model is not None and not any(run.result().spec.model.source_id for run in finished):
         raise InputError("--model has no effect: none of these runs was trained with a plug-in")
     for run in finished:

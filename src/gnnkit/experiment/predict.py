@@ -14,7 +14,7 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import replacing
-from gnnkit.core.folders import PathLike
+from gnnkit.core.folders import PathLike, as_paths
 from gnnkit.core.names import choose, normalise
 from gnnkit.core.progress import log, track
 from gnnkit.core.runs import Which
@@ -69,7 +69,7 @@ def predict(
         _check_output(out, [Path(source).expanduser()])
     reading = build(Settings, settings or {})
     which = cast(Which, choose(checkpoint, ("best", "last"), "checkpoint"))
-    found = runs_to_score([runs] if isinstance(runs, (str, os.PathLike)) else runs)
+    found = runs_to_score(as_paths(runs))
     ensemble = Ensemble(found, choose_device(gpu, cpu), which, model, level)
     with ExitStack() as files:
         inputs = open_inputs(source, ensemble.inputs, ensemble.level, reading, data_dir, files)

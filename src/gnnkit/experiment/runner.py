@@ -47,8 +47,7 @@ def finished_run(folder: RunFolder) -> Run | None:
     if not folder.finished:
         return None
     result = folder.result()
-    folder.verify_checkpoint("best", result)
-    folder.verify_checkpoint("last", result)
+    folder.verify_checkpoints(result)
     return Run(folder.path, result, skipped=True)
 
 

@@ -1,12 +1,11 @@
 """`gnnkit.report`: compares finished runs. It reads JSON files, and imports neither torch nor users' code."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import cast
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.folders import PathLike, runs_folder
+from gnnkit.core.folders import PathLike, as_paths, runs_folder
 from gnnkit.core.names import choose
 from gnnkit.core.runs import Which
 from gnnkit.experiment.protocols import group_runs
@@ -42,7 +41,7 @@ def report(
     format = choose_format(format, out)
     if runs is None:
         runs = runs_folder(runs_dir)
-    found = load_runs([runs] if isinstance(runs, (str, os.PathLike)) else runs, which)
+    found = load_runs(as_paths(runs), which)
     groups = group_runs(found.all, which)
     rows = [make_row(group, which, ddof) for group in groups if group.scores]
     tables = make_tables(rows, baseline)

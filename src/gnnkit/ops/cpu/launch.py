@@ -7,13 +7,11 @@ from typing import Any
 import numba
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from gnnkit.core.compiling import compiled
+from gnnkit.data.records import Array
 from gnnkit.graph import Graph
-
-Array = NDArray[Any]
 
 # Kernels check their own shapes, and keep no array past their return: reference counts would only cost.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
