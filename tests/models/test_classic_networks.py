@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from gnnkit.core.errors import InputError
+from gnnkit.core.settings import flatten
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Field, Schema, numbered
 from gnnkit.experiment.plan import plan_runs
@@ -18,6 +19,7 @@ from gnnkit.graph import Graph
 from gnnkit.models import spectral
 from gnnkit.models.flat_inputs import FlatFields
 from gnnkit.models.sagpool import top_share
+from gnnkit.recipes.catalog import find_model
 from tests.data.builders import stored
 from tests.models.classic_helpers import adjacency, assert_same_with_gradients, batch_of, randomised
 from tests.models.toys import NUMBERS, TYPES, built, predicted, toy
@@ -52,22 +54,50 @@ def pooled(scorer, a, h):
 
 
 @pytest.mark.parametrize("form", ["hierarchical", "global"])
-def test_sagpool_equals_pooling_that_removes_nodes(form):
-    network, g = in_double("sagpool", {"model.args.form": form, "model.layers": 2})
+@pytest.mark.parametrize("norm", [False, True])
+def test_sagpool_equals_pooling_that_removes_nodes(form, norm):
+    network, g = in_double("sagpool", {"model.args.form": form, "model.layers": 2, "model.batch_norm": norm})
 
-    def hierarchical(a, h):
-        total = 0
-        for layer, scorer in zip(network.layers, network.scorers, strict=True):
-            a, h = pooled(scorer, a, kipf(layer, a, h).relu())
-            total = total + torch.cat([h.amax(0), h.mean(0)])
-        return network.head(total)
+    def convolved(depth, graphs):
+        states = [kipf(network.layers[depth], a, h) for a, h in graphs]
+        if norm:
+            own = network.norms[depth]
+            normed = functional.batch_norm(torch.cat(states), None, None, own.weight, own.bias, training=True)
+            states = normed.split([len(h) for h in states])
+        return [(a, h.relu()) for (a, _), h in zip(graphs, states, strict=True)]
 
-    def at_once(a, h):
-        first = kipf(network.layers[0], a, h).relu()
-        _, h = pooled(network.scorers[0], a, torch.cat([first, kipf(network.layers[1], a, first).relu()], 1))
-        return network.head(torch.cat([h.amax(0), h.mean(0)]))
+    def read(graphs):
+        return torch.stack([torch.cat([h.amax(0), h.mean(0)]) for _, h in graphs])
 
-    agree(network, g, at_once if form == "global" else hierarchical)
+    graphs, total = list(each_graph(g)), 0
+    if form == "global":
+        first = convolved(0, graphs)
+        both = [(a, torch.cat([h, k], 1)) for (a, h), (_, k) in zip(first, convolved(1, first), strict=True)]
+        total = read([pooled(network.scorers[0], a, h) for a, h in both])
+    else:
+        for depth, scorer in enumerate(network.scorers):
+            graphs = [pooled(scorer, a, h) for a, h in convolved(depth, graphs)]
+            total = total + read(graphs)
+    ours = predicted(network.train(), g)
+    assert_same_with_gradients(ours, network.head(total), list(network.parameters()))
+
+
+@pytest.mark.parametrize("form", ["hierarchical", "global"])
+def test_a_new_sagpool_has_positive_scores_and_a_gradient_in_every_block(form):
+    model, scores = built("sagpool", toy(TYPES), {"model.width": 128, "model.args.form": form}), []
+    for scorer in model.network.scorers:
+        scorer.register_forward_hook(lambda _, given, out: scores.append(out))
+    batch = next(model.train.epoch())
+    model.task.loss(model.network(batch.graph).levels, batch.targets).backward()
+    sizes = [layer.linear.weight.grad.norm() for layer in model.network.layers]
+    assert min(sizes) > 0.01 * max(sizes)
+    assert torch.cat(scores).min() > 0
+
+
+def test_sagpool_stays_as_published_on_tu_data():
+    rules = [rule for rule in find_model("sagpool").rules if not rule.datasets or "dd" in rule.datasets]
+    settings = {key: value for rule in rules for key, value in flatten(rule.set).items()}
+    assert (settings["model.batch_norm"], settings["model.args.open_gates"]) == (False, False)
 
 
 @given(st.lists(st.integers(1, 50), min_size=1, max_size=4), st.sampled_from([1, 7, 14, 28, 50, 100]))

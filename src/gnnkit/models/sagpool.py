@@ -14,7 +14,7 @@ from gnnkit import ops
 from gnnkit.graph import Graph
 from gnnkit.models.flat_inputs import FlatInputs
 from gnnkit.models.network import Blueprint, Network, Output
-from gnnkit.nn import Linear
+from gnnkit.nn import BatchNorm, Linear
 
 
 class SubgraphGCN(nn.Module):
@@ -55,6 +55,10 @@ class SAGPool(Network):
 
     The hierarchical form pools after each GCN layer and adds the [max, mean] readouts. The global form
     pools once, on the concatenated outputs of all layers.
+
+    Two options depart from the published network. For small h a block is quadratic in h, so the later
+    ones start with no signal; batch norm after each GCN layer restores it. And where a score is negative,
+    the gradient that asks for more of a node lowers its rank; `open_gates` starts every score near 1.
     """
 
     def __init__(
@@ -63,6 +67,7 @@ class SAGPool(Network):
         *,
         form: Literal["hierarchical", "global"] = "hierarchical",
         ratio: Annotated[float, Meta(gt=0, le=1)] = 0.5,
+        open_gates: bool = False,
     ) -> None:
         super().__init__()
         settings, width = plan.settings, plan.width
@@ -70,8 +75,14 @@ class SAGPool(Network):
         self.inputs = FlatInputs(plan.schema, settings.input_dropout)
         widths = [self.inputs.width, *[width] * settings.layers]
         self.layers = nn.ModuleList(SubgraphGCN(*pair) for pair in pairwise(widths))
+        self.norms = nn.ModuleList(BatchNorm(width) for _ in self.layers if settings.batch_norm)
         pooled = [settings.layers * width] if self.pools_once else widths[1:]
-        self.scorers = nn.ModuleList(SubgraphGCN(each, 1) for each in pooled)
+        scorers = [SubgraphGCN(each, 1) for each in pooled]
+        self.scorers = nn.ModuleList(scorers)
+        if open_gates:
+            for scorer in scorers:
+                nn.init.xavier_uniform_(scorer.linear.weight, gain=0.1)
+                nn.init.ones_(scorer.bias)
         self.head = nn.Sequential(
             Linear(2 * pooled[0], width),
             nn.ReLU(),
@@ -88,14 +99,20 @@ class SAGPool(Network):
 
     def _hierarchical(self, g: Graph, h: Tensor, kept: Tensor) -> Tensor:
         readouts = []
-        for layer, scorer in zip(self.layers, self.scorers, strict=True):
-            h, kept = self._pool(g, layer(g, h, kept).relu(), kept, scorer)
+        for depth, scorer in enumerate(self.scorers):
+            h, kept = self._pool(g, self._convolve(depth, g, h, kept), kept, scorer)
             readouts.append(max_and_mean(g, h, kept))
         return torch.stack(readouts).sum(0)
 
     def _global(self, g: Graph, h: Tensor, kept: Tensor) -> Tensor:
-        states = [h := layer(g, h, kept).relu() for layer in self.layers]
+        states = [h := self._convolve(depth, g, h, kept) for depth in range(len(self.layers))]
         return max_and_mean(g, *self._pool(g, torch.cat(states, dim=1), kept, self.scorers[0]))
+
+    def _convolve(self, depth: int, g: Graph, h: Tensor, kept: Tensor) -> Tensor:
+        z = self.layers[depth](g, h, kept)
+        if not self.norms:
+            return z.relu()
+        return self.norms[depth](z, kept if g.node_mask is None else kept & g.node_mask, "relu")
 
     def _pool(self, g: Graph, h: Tensor, kept: Tensor, scorer: nn.Module) -> tuple[Tensor, Tensor]:
         scores = scorer(g, h, kept)
