@@ -38,7 +38,10 @@ def test_any_text_is_read_or_refused_with_its_line(text, whole):
     except InputError as error:
         assert 1 <= error.line <= text.count("\n") + 1
     else:
-        assert len(table) == sum(any(map(str.isdigit, line)) for line in text.split("\n"))
+        with_digits = [
+            sum(any(map(str.isdigit, line)) for line in each) for each in (text.split("\n"), table.title)
+        ]
+        assert len(table) == with_digits[0] - with_digits[1]
 
 
 @pytest.mark.parametrize(

@@ -199,3 +199,67 @@ def test_a_capped_set_keeps_every_class_though_its_file_is_sorted(real_data):
     dataset = generate("enzymes", source=real_data / "tu" / "ENZYMES.zip", n=48)
     assert np.bincount([record.graph["y"] for record in graphs_of(dataset)]).tolist() == [10] * 6
     assert len(dataset.split().train) == 48 and not dataset.standard and not dataset.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "as_decimals"),
+    [
+        ("1,5\n-2,25\n", [[1.5], [-2.25]]),
+        ("3\n1,5e2\n", [[3], [150]]),
+        ("1,5, 2,5\n3,0, 4,5\n", [[1.5, 2.5], [3, 4.5]]),
+        ("1,5 2\n3 4,5\n", [[1.5, 2], [3, 4.5]]),
+    ],
+)
+def test_commas_that_may_be_decimal_are_refused_until_the_user_says(text, as_decimals):
+    with pytest.raises(InputError, match=r"node_attributes.txt, line \d: .*--set decimal=comma"):
+        imported(node_attributes=text * 4)
+    dataset = imported({"settings": {"decimal": "comma"}}, node_attributes=text * 4)
+    assert dataset.read().node["attributes"].tolist() == as_decimals * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "values"),
+    [
+        ("1,5\n2,25\n", "point", [[1, 5], [2, 25]]),
+        ("1, 5\n2, 25\n", "auto", [[1, 5], [2, 25]]),
+        ("1,5\n2,-25\n", "auto", [[1, 5], [2, -25]]),
+        ("1,5\n2,0.5\n", "auto", [[1, 5], [2, 0.5]]),
+        ("1,5,6\n2,0,5\n", "auto", [[1, 5, 6], [2, 0, 5]]),
+        ('"1,5"\n"2,25"\n', "auto", [[1.5], [2.25]]),
+        ('"1,5",2\n3,"2,25"\n', "auto", [[1.5, 2], [3, 2.25]]),
+    ],
+)
+def test_commas_that_have_one_reading_need_no_setting(text, decimal, values):
+    dataset = imported({"settings": {"decimal": decimal}}, node_attributes=text * 4)
+    assert dataset.read().node["attributes"].tolist() == values * 4
+
+
+def test_labels_saved_with_a_decimal_comma_are_not_two_columns():
+    labels = FILES["graph_labels"].replace("\n", ",0\n")
+    with pytest.raises(InputError, match="decimal=comma"):
+        imported(graph_labels=labels)
+    assert (
+        imported({"settings": {"decimal": "comma"}}, graph_labels=labels).content_id == imported().content_id
+    )
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_a_title_is_passed_over_and_reported(kind):
+    dataset = imported(**{kind: "My set, saved in 2024\n\nsource;target\n" + FILES[kind]})
+    assert dataset.content_id == imported().content_id
+    assert f"in SET_{kind}.txt: 'My set, saved in 2024', 'source;target'" in dataset.manifest.changes[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"A": "l, 2\n2, 1\n"}, "line 1, column 1: 'l'"),
+        ({"A": "no edges\n"}, "line 1, column 1: 'no'"),
+        ({"A": "Edges\n1, 2\n2, 9\n"}, "line 3, column 2: there is no node 9"),
+        ({"graph_labels": "NaN\n1\n1\n2\n"}, "line 1, column 1: 'NaN'"),
+        ({"graph_labels": "one\n1\n1\n2\n"}, "3 rows below the text 'one', but there are 4 graphs"),
+    ],
+)
+def test_a_bad_first_row_is_not_taken_for_a_title(changes, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        imported(**changes)

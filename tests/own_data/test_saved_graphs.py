@@ -207,3 +207,32 @@ def test_a_description_of_other_graphs_is_not_used(caplog):
     torch.save(pyg_graphs(), "graphs.pt")
     assert len(generate("pyg", source="graphs.pt")) == 4
     assert "changed after their export" in caplog.text
+
+
+def ring(**fields):
+    return Data(x=torch.ones(3, 1), edge_index=torch.tensor([[2, 0, 1], [0, 1, 2]]), **fields)
+
+
+def test_a_field_that_fits_nodes_and_edges_alike_is_warned_of(caplog):
+    values = torch.tensor([0.5, 1.5, 2.5])
+    torch.save([ring(weight=values, pos=values)] * 3, "rings.pt")
+    assert "weight" in generate("pyg", source="rings.pt").graph(0).node
+    assert "name it 'edge_weight'" in caplog.text and "'pos'" not in caplog.text
+
+    caplog.clear()
+    masks = {f"edge_{part}_mask": torch.arange(3) == at for at, part in enumerate(("train", "val", "test"))}
+    torch.save(ring(edge_weight=values, edge_y=values, **masks), "ring.pt")
+    dataset = generate("pyg", source="ring.pt")
+    assert (
+        dataset.graph(0).edge["x"].ravel().tolist() == dataset.graph(0).edge["y"].tolist() == values.tolist()
+    )
+    assert (dataset.split().level, dataset.split().test.tolist(), caplog.text) == ("edge", [2], "")
+
+
+@pytest.mark.parametrize("parts", [("train", "val", "test"), ("val", "test")])
+def test_edge_masks_are_found_after_a_graph_without_edges(parts):
+    masks = {f"{part}_mask": torch.arange(3) == at for at, part in enumerate(reversed(parts))}
+    masked = ring(edge_y=torch.tensor([0, 1, 0]), **masks).update({"x": torch.ones(4, 1)})
+    torch.save([Data(x=torch.ones(2, 1)), masked, masked], "graphs.pt")
+    split = generate("pyg", source="graphs.pt").split()
+    assert (split.level, split.val.tolist(), split.test.tolist()) == ("edge", [1, 4], [0, 3])

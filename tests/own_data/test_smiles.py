@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -298,3 +299,14 @@ def test_zinc_types_are_those_of_the_official_graphs(real_data):
         for row in list(csv.DictReader(file))[:300]:
             types = molecules.describe_as_zinc(molecules.parse(row["smiles"])).node["x"]
             assert sorted(types) == sorted(zinc.ATOMS[int(next(official))] for _ in types)
+
+
+def test_a_folder_with_two_sheets_is_refused_and_a_text_file_beside_one_is_named(caplog):
+    Path("in").mkdir()
+    for name in ("a.csv", "notes.txt", "b.tsv"):
+        Path("in", name).write_text("smiles,y\nC,1.5\nCC,2.5\nCCC,3.5\n")
+    with pytest.raises(InputError, match=r"both a.csv and b.tsv"):
+        generate("smiles", source="in", target="y")
+    Path("in/b.tsv").unlink()
+    assert len(generate("smiles", source="in", target="y")) == 3
+    assert "reading a.csv, and not notes.txt" in caplog.text

@@ -160,3 +160,17 @@ def test_every_edge_joins_the_nodes_that_its_row_names(seed):
     ]
     rows = csv.reader((folder / "edges.csv").read_text().splitlines()[1:])
     assert sorted(stored) == sorted(tuple(row[:4]) for row in rows)
+
+
+def test_two_files_for_one_table_are_refused():
+    folder = write_tables()
+    (folder / "edges.tsv").write_text("graph_id\tsrc_id\tdst_id\n")
+    with pytest.raises(InputError, match=r"both edges.csv and edges.tsv"):
+        generate("tables", source=folder, target="energy")
+
+
+def test_an_id_is_one_id_however_its_accent_is_stored():
+    composed, apart = ",\u00e9,", ",e\u0301,"
+    clean = imported(nodes=NODES.replace(",q,", composed), edges=EDGES.replace(",q,", composed))
+    mixed = imported(nodes=NODES.replace(",q,", apart), edges=EDGES.replace(",q,", composed))
+    assert mixed.content_id == clean.content_id

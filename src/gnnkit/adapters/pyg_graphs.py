@@ -24,6 +24,8 @@ from gnnkit.data.schema import LEVELS, Field, Level, Schema
 ENDINGS = (".pt", ".pth", ".pyg")
 
 _STRUCTURE = ("edge_index", "num_nodes")
+_ALWAYS_OF_NODES = ("x", "pos", "z", "normal")  # by PyG's conventions
+_PREFIXED_MASK = re.compile(r"^(?:node|edge)_(?=(?:train|val|test)_mask$)")
 _EXPECTED = "save a Data object, a list of them, or an InMemoryDataset's file, with torch.save"
 
 
@@ -60,6 +62,14 @@ def read(path: Path, limits: Limits) -> list[GraphRecord]:
             )
         elif level := _level(key, pairs):
             levels[key] = level
+            if level == "node" and _may_be_of_edges(key, pairs):
+                log.warning(
+                    "%s: every graph has as many edges as nodes, so %r could be of either, and is taken as "
+                    "the nodes'. If it is the edges', name it %r",
+                    path,
+                    key,
+                    f"edge_{key}",
+                )
         elif key in ("x", "y", "edge_attr"):
             raise InputError(
                 f"{key!r} does not have a row for each node, edge or graph throughout", path=path
@@ -68,7 +78,10 @@ def read(path: Path, limits: Limits) -> list[GraphRecord]:
             log.warning("%s: %r is left out, as it has no row for each node, edge or graph", path, key)
     records = []
     for each, size in zip(arrays, sizes, strict=True):
-        node, edge, graph = ({k: each[k] for k in levels if k in each and levels[k] == at} for at in LEVELS)
+        node, edge, graph = (
+            {_PREFIXED_MASK.sub("", k): each[k] for k in levels if k in each and levels[k] == at}
+            for at in LEVELS
+        )
         graph = {key: values[0, ...] if values.shape[:1] == (1,) else values for key, values in graph.items()}
         src, dst = each["edge_index"] if size["edge"] else np.empty((2, 0), np.int64)
         records.append(GraphRecord(size["node"], src, dst, node, edge, graph))
@@ -174,6 +187,11 @@ def _level(key: str, pairs: Sequence[tuple[Array, dict[Level, int]]]) -> Level |
     single = key in ("y", "split") and all(values.shape[:1] == (1,) for values, _ in pairs)
     order: Sequence[Level] = named or (["graph"] if single else LEVELS)
     return next((level for level in order if fits[level]), None)
+
+
+def _may_be_of_edges(key: str, pairs: Sequence[tuple[Array, dict[Level, int]]]) -> bool:
+    is_named = key.startswith("node_") or key in _ALWAYS_OF_NODES
+    return not is_named and all(size["node"] == size["edge"] for _, size in pairs)
 
 
 def write(records: Sequence[GraphRecord], path: Path) -> None:

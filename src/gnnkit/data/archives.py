@@ -169,11 +169,12 @@ class Archive:
         """The members, in any folder, whose name without `.gz` fits a shell pattern in any letter case."""
         return [each for each in self.members if fnmatch.fnmatchcase(each.name.lower(), pattern.lower())]
 
-    def find(self, pattern: str) -> Member | None:
-        found = self.matching(pattern)
+    def find(self, *patterns: str) -> Member | None:
+        """The one member that fits any of the patterns."""
+        found = [each for pattern in patterns for each in self.matching(pattern)]
         # A file is often kept beside its own gzipped copy.
         if len({each.path.with_name(each.name) for each in found}) > 1:
-            first, second = found[:2]
+            first, second = list({each.path.with_name(each.name): each for each in found}.values())[:2]
             raise InputError(f"it holds both {first.path} and {second.path}; keep one", path=str(self))
         return found[0] if found else None
 

@@ -50,8 +50,8 @@ def category_name(text: str) -> str:
 
 
 def identifier(cell: str) -> str:
-    """Ids are text, but pandas saves 7 as 7.0 once a column has had a gap."""
-    text = cell.strip()
+    """Ids are text, but pandas saves 7 as 7.0 once a column has had a gap, and an accent has two spellings."""
+    text = unicodedata.normalize("NFC", cell.strip())
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import islice
 
 from gnnkit.core.errors import InputError
+from gnnkit.core.progress import log
 from gnnkit.data.archives import Archive, Member
 
 _LONGEST_LINE = 1 << 26
@@ -44,12 +45,17 @@ def first_lines(member: Member, count: int) -> list[str]:
 
 
 def only_file(archive: Archive, *endings: str) -> Member:
-    """The archive's one file; or, of several, the one that has the earliest of these endings."""
+    """The archive's one file; or, of several, the one with any of these endings."""
     if archive.matching("workbook.xml"):
         raise InputError(_SAVE_AS_CSV, path=str(archive))
     if len(archive.members) == 1:
         return archive.members[0]
-    for ending in endings:
-        if member := archive.find(f"*{ending}"):
-            return member
-    raise archive.lacks(f"{' or '.join(endings)} file")
+    # Beside a file of data, a .txt is usually prose.
+    member = archive.find(*(f"*{ending}" for ending in endings if ending != ".txt"))
+    if ".txt" in endings and member is None:
+        member = archive.find("*.txt")
+    elif ".txt" in endings and member and (texts := archive.matching("*.txt")):
+        log.warning("%s: reading %s, and not %s", archive, member.path, ", ".join(m.name for m in texts[:3]))
+    if member is None:
+        raise archive.lacks(f"{' or '.join(endings)} file")
+    return member

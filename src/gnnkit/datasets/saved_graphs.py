@@ -42,8 +42,9 @@ class SavedGraphs(Reader):
             except InputError as error:
                 raise InputError(error.cause, path=source) from error
             self.schema = with_task([each.field for each in self.mapped])
-        first = self.records[0]
-        self.split_level = next((level for level in LEVELS if _gives_split(first, level)), None)
+        given = [level for level in LEVELS if any(_gives_split(each, level) for each in self.records)]
+        of_targets = [level for level in given if self.schema.at(level, "target")]
+        self.split_level = next(iter(of_targets or given), None)
         self.reads_split = settings.split == "auto"
 
     def examples(self) -> Iterator[Example]:
@@ -89,7 +90,7 @@ class SavedGraphs(Reader):
 
 
 def _gives_split(record: GraphRecord, level: Level) -> bool:
-    return (SPLIT if level == "graph" else MASKS[0]) in record.fields(level)
+    return any(key in record.fields(level) for key in ([SPLIT] if level == "graph" else MASKS))
 
 
 def _parts(record: GraphRecord, level: Level) -> Array:
@@ -99,7 +100,7 @@ def _parts(record: GraphRecord, level: Level) -> Array:
         if not isinstance(given, str) and given not in range(NO_PART, len(PARTS)):
             raise ValueError(f"its split is {given}, not 0 (train), 1 (val) or 2 (test)")
         return np.array(part_named(given) if isinstance(given, str) else given)
-    parts = np.full(len(fields[MASKS[0]]), NO_PART)
+    parts = np.full(record.num_nodes if level == "node" else len(record.src), NO_PART)
     for number, key in enumerate(MASKS):
         mask = np.asarray(fields.get(key, np.zeros(len(parts))), bool)
         if mask.size != len(parts):

@@ -47,7 +47,7 @@ class TableFiles:
     def open(cls, archive: Archive) -> "TableFiles":
         sheets = {}
         for level in LEVELS:
-            member = next(filter(None, (archive.find(f"{level}s{ending}") for ending in ENDINGS)), None)
+            member = archive.find(*(f"{level}s{ending}" for ending in ENDINGS))
             if member:
                 sheets[level] = Sheet(member, KEYS[level][0])
             elif len(archive.members) == 1:

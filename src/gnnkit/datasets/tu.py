@@ -10,6 +10,7 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.data.archives import Limits
+from gnnkit.data.cells import Decimal
 from gnnkit.data.records import Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, Field, Level, Schema, numbered
 from gnnkit.data.splits import stratified_folds, stratified_order, total_for_folds
@@ -29,6 +30,7 @@ class Settings(Limits, frozen=True):
     folds: Annotated[int, msgspec.Meta(ge=3)] = 10
     folds_file: str | None = None
     keep_repeated_edges: bool = False
+    decimal: Decimal = "auto"
 
 
 def _categorical(level: Level, labels: Array) -> tuple[Field, Array]:
@@ -122,4 +124,7 @@ def plan(request: Request[Settings]) -> Collection:
     if not (request.source or request.entry.urls or settings.name):
         raise InputError("name a TU set with --set name=NAME, or your own files with --from PATH")
     archive = request.files(request.entry.urls or [_URL.format(name=quote(settings.name or "", safe=""))])
-    return Collection(request, read_tu(archive, settings.name, keep_repeats=settings.keep_repeated_edges))
+    # The collection's own files have no decimal commas.
+    decimal = "point" if settings.decimal == "auto" and not request.source else settings.decimal
+    files = read_tu(archive, settings.name, keep_repeats=settings.keep_repeated_edges, decimal=decimal)
+    return Collection(request, files)

@@ -9,6 +9,7 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import normalise
 from gnnkit.data.archives import Archive
+from gnnkit.data.cells import Decimal
 from gnnkit.data.columns import lacks_reverse, offsets_of
 from gnnkit.data.numbers import Table, read_table
 from gnnkit.data.records import Array
@@ -51,7 +52,9 @@ def set_names(archive: Archive) -> list[str]:
     return sorted({member.name[: -len(_INDICATOR)] for member in archive.matching(f"*{_INDICATOR}")})
 
 
-def read_tu(archive: Archive, name: str | None = None, *, keep_repeats: bool = False) -> TuFiles:
+def read_tu(
+    archive: Archive, name: str | None = None, *, keep_repeats: bool = False, decimal: Decimal = "point"
+) -> TuFiles:
     name = _choose_set(archive, name)
     prefix = glob.escape(name)
     indicator = read_table(archive.require(prefix + _INDICATOR), whole=True, width=1)
@@ -66,9 +69,10 @@ def read_tu(archive: Archive, name: str | None = None, *, keep_repeats: bool = F
     for kind, found in tables.items():
         for level in LEVELS:
             if member := archive.find(f"{prefix}_{level}_{kind}.txt"):
-                found[level] = table = read_table(member, whole=kind == "labels")
+                found[level] = table = read_table(member, whole=kind == "labels", decimal=decimal)
                 if len(table) != expected[level]:
-                    cause = f"it has {len(table)} rows, but there are {expected[level]} {level}s"
+                    below = f" below the text {table.title[-1][:40]!r}" if table.title else ""
+                    cause = f"it has {len(table)} rows{below}, but there are {expected[level]} {level}s"
                     raise InputError(cause, path=str(member))
 
     node_rows, node_offsets = np.argsort(owner, kind="stable"), offsets_of(node_counts)
@@ -80,11 +84,17 @@ def read_tu(archive: Archive, name: str | None = None, *, keep_repeats: bool = F
     src, dst = src[edge_rows], dst[edge_rows]
     edge_owner = owner[node_rows][dst]
     first = node_offsets[edge_owner]
+    titles = [
+        f"Passed over the text above the numbers in {table.member.name}: "
+        f"{', '.join(repr(line[:40]) for line in table.title)}."
+        for table in (indicator, edges, *tables["labels"].values(), *tables["attributes"].values())
+        if table.title
+    ]
     return TuFiles(
         name,
         tables["labels"],
         tables["attributes"],
-        list(_changes(len(edges) - len(edge_rows), src, dst, edge_owner, len(owner))),
+        [*titles, *_changes(len(edges) - len(edge_rows), src, dst, edge_owner, len(owner))],
         node_rows,
         edge_rows,
         node_offsets,
