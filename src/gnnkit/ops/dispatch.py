@@ -8,8 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gnnkit.core.progress import log
 from gnnkit.core.spec import Backend
 from gnnkit.ops import reference
+
+_TRITON_DEVICES = ("cuda",)
 
 
 def implementation(operation: str, backend: Backend, like: Tensor) -> Callable[..., Any]:
@@ -20,8 +23,29 @@ def implementation(operation: str, backend: Backend, like: Tensor) -> Callable[.
 def fused_implementation(operation: str, backend: Backend, like: Tensor) -> Callable[..., Any] | None:
     if backend == "dgl":
         return _lookup("dgl", operation)
-    if backend == "auto" and like.dtype == torch.float32 and like.is_cpu:
+    if backend != "auto" or like.dtype != torch.float32:
+        return None
+    if like.is_cpu:
         return _lookup("cpu", operation)
+    if like.device.type in _TRITON_DEVICES and why_no_triton(like.device) is None:
+        return _lookup("triton", operation)
+    return None
+
+
+@functools.cache
+def why_no_triton(device: torch.device) -> str | None:
+    """None if Triton can build and launch a kernel on this device. Otherwise it warns, once."""
+    try:
+        from gnnkit.ops.triton.segments import segment_sum
+
+        segment_sum(torch.arange(2, device=device), torch.ones(1, 1, dtype=torch.float32, device=device))
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # No package, no C compiler, an old GPU: each fails in its own way.
+        reason = f"{type(error).__name__}: {error}".splitlines()[0]
+        log.warning("Triton does not work on %s (%s). torch's own operations take its place: they are "
+                    "slower, and their results may not repeat bit for bit.", device, reason)  # fmt: skip
+        return reason
     return None
 
 
