@@ -64,9 +64,9 @@ def peak_of_an_epoch(path: Path, sampler: str | None) -> int:
 
     from gnnkit.batching.parts import Parts
     from gnnkit.training.checkpoint import Position
+    from gnnkit.training.choice import make_engine
     from gnnkit.training.loop import Trainer
     from gnnkit.training.model import new_model
-    from gnnkit.training.run import make_engine
 
     dataset, cpu = Dataset(path), torch.device("cpu")
     sampling = {"train.sampler": sampler, **CHANGED_ARGUMENTS.get(sampler, {})} if sampler else {}

@@ -31,7 +31,8 @@ def test_both_ways_of_gathering_give_the_slices(counts, random):
     offsets, members = np.cumsum([0, *counts]), np.array(random.choices(range(len(counts)), k=5))
     values, shifts = torch.arange(offsets[-1], dtype=torch.int32), 100 * torch.arange(6)
     slices = [values[offsets[member] : offsets[member + 1]].tolist() for member in members]
-    ranges = Ranges(offsets, members, torch.device("cpu"))
+    ranges = Ranges(offsets, members)
+    Ranges.move([Ranges(offsets, members[:2]), ranges], torch.device("cpu"))
     for held in (values, values.as_subclass(OffTheCpu)):
         assert ranges.take(held).tolist() == [value for each in slices for value in each]
         shifted = [100 * place + value for place, each in enumerate(slices) for value in each]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 from gnnkit.data.schema import Level
@@ -18,6 +19,10 @@ class Batch:
 
     graph: Graph
     targets: dict[Level, Tensor]
+
+    @property
+    def device(self) -> torch.device:
+        return self.graph.device
 
 
 class BatchSource(Protocol):

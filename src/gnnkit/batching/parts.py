@@ -11,13 +11,13 @@ import torch
 from gnnkit.batching.batch import BatchSource
 from gnnkit.batching.memory import memory_limit
 from gnnkit.batching.samplers.registry import make_sampler
-from gnnkit.batching.samplers.sampler import LargeGraph
+from gnnkit.batching.samplers.sampler import LargeGraph, Sampler
 from gnnkit.batching.statistics import Statistics, fit_statistics, pieces_of
 from gnnkit.batching.streamed import Streamed
 from gnnkit.batching.whole import Resident, Store, WholeGraphs
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import choose
-from gnnkit.core.spec import BEST_AVERAGED_EPOCH, DataSettings, RunSpec
+from gnnkit.core.spec import BEST_AVERAGED_EPOCH, Backend, DataSettings, RunSpec
 from gnnkit.data.columns import take
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns, Part, Split
@@ -60,13 +60,25 @@ def split_of(dataset: Dataset, spec: RunSpec) -> Split:
     return split
 
 
+def switch_backend(source: BatchSource, backend: Backend) -> None:
+    """For the batches still to come, from a source that `Parts` made."""
+    if isinstance(source, Sampler):
+        source.graph.backend = backend
+    else:
+        assert isinstance(source, WholeGraphs)
+        source.use_backend(backend)
+
+
 class Parts:
     def __init__(self, dataset: Dataset, spec: RunSpec, device: torch.device) -> None:
         self.dataset, self.spec, self.device = dataset, spec, device
         data = spec.settings.data
         self.schema = with_feature_fields(visible_schema(dataset.schema, data), data.features)
         self.split = split_of(dataset, spec)
-        self.streams = self.split.level == "graph" and self._bytes_held() > memory_limit(data.max_memory)
+        limit = memory_limit(data.max_memory)
+        if device.type == "cuda" and data.max_memory is None:
+            limit = min(limit, torch.cuda.get_device_properties(device).total_memory / 2)
+        self.streams = self.split.level == "graph" and self._bytes_held() > limit
 
     def members(self, part: Part) -> Array:
         if not len(self.split[part]):

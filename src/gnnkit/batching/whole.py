@@ -1,6 +1,7 @@
 """Batches of whole graphs, gathered from arrays that stay on the device."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -19,6 +20,7 @@ from gnnkit.ops.ranges import Ranges
 
 class Store(Protocol):
     offsets: dict[Level, Array]
+    backend: Backend
 
     def __len__(self) -> int: ...
 
@@ -47,16 +49,34 @@ class Resident:
         return len(self.offsets["graph"]) - 1
 
     def gather(self, members: Array) -> Batch:
-        rows = {level: Ranges(self.offsets[level], members, self.device) for level in LEVELS}
+        return next(self.gather_each([members]))
+
+    def gather_each(self, batches: Sequence[Array]) -> Iterator[Batch]:
+        """A GPU is told of all the batches at once, and needs nothing more from the host."""
+        plans = ({level: Ranges(self.offsets[level], members) for level in LEVELS} for members in batches)
+        if self.device.type == "cpu":
+            return map(self._assemble, plans)
+        waiting = deque(plans)
+        Ranges.move([ranges for plan in waiting for ranges in plan.values()], self.device)
+        return (self._assemble(waiting.popleft()) for _ in batches)  # a used plan holds an index for each row
+
+    def take_fields(
+        self, take: Mapping[Level, Callable[[Tensor], Tensor]]
+    ) -> tuple[dict[Level, dict[str, Tensor]], dict[Level, Tensor]]:
+        """The inputs and the targets, in the rows that `take` picks at each level."""
         inputs: dict[Level, dict[str, Tensor]] = {level: {} for level in LEVELS}
         targets = {}
         for field, stored in self.fields.items():
-            values = rows[field.level].take(stored)
+            values = take[field.level](stored)
             values = values.long() if field.vocabulary else values
             if field.role == "target":
                 targets[field.level] = values.reshape(len(values), field.width)
             else:
                 inputs[field.level][field.name] = values
+        return inputs, targets
+
+    def _assemble(self, rows: Mapping[Level, Ranges]) -> Batch:
+        inputs, targets = self.take_fields({level: ranges.take for level, ranges in rows.items()})
         graph = Graph(
             src=rows["edge"].take_shifted(self.src, rows["node"].offsets),
             in_ptr=offsets(rows["node"].take(self.in_degree)),
@@ -92,8 +112,12 @@ class WholeGraphs:
         self.graphs, self.batch_size, self.seed = graphs, batch_size, seed
         self.by_size, self.draws = by_size, draws
         self._length = len(self.members(0))
+        self.use_backend(graphs.backend)
+
+    def use_backend(self, backend: Backend) -> None:
+        self.graphs.backend = backend
         # One large graph is the same batch every time, and keeps what layers derive from it.
-        self._only = graphs.gather(np.zeros(1, np.int64)) if len(graphs) == 1 else None
+        self._only = self.graphs.gather(np.zeros(1, np.int64)) if len(self.graphs) == 1 else None
 
     def __len__(self) -> int:
         return self._length
@@ -113,4 +137,8 @@ class WholeGraphs:
         ]
 
     def epoch(self, number: int = 0) -> Iterator[Batch]:
-        return iter([self._only] * len(self)) if self._only else map(self.graphs.gather, self.members(number))
+        if self._only:
+            return iter([self._only] * len(self))
+        if isinstance(self.graphs, Resident):
+            return self.graphs.gather_each(self.members(number))
+        return map(self.graphs.gather, self.members(number))

@@ -31,6 +31,19 @@ class Environment(msgspec.Struct, frozen=True):
     versions: dict[str, str]
 
 
+class EngineRecord(msgspec.Struct, frozen=True):
+    """How a run's steps are taken. On a GPU, `reason` says why they are not captured."""
+
+    name: Literal["eager", "captured"] = "eager"
+    reason: str | None = None
+    fell_back: bool = False  # a faster engine should have worked
+    kernels_refused: bool = False  # so the reference operations ran in their place
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} on the reference operations" if self.kernels_refused else self.name
+
+
 class Epoch(msgspec.Struct, frozen=True):
     epoch: int  # from 1
     lr: float
@@ -51,6 +64,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     environment: Environment
     params: int
     metric: str
+    engine: EngineRecord = EngineRecord()
 
 
 class RunResult(RunRecord, frozen=True, kw_only=True):

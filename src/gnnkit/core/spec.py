@@ -18,6 +18,7 @@ NonNegative = Annotated[float, Meta(ge=0)]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
 
 Backend = Literal["auto", "torch", "dgl"]
+Precision = Literal["float32", "tf32", "bf16"]
 Activation = Literal["relu", "leaky-relu", "elu", "gelu", "none"]
 Metric = Literal["accuracy", "balanced-accuracy", "f1", "roc-auc", "mae", "rmse", "log10-mse"]
 
@@ -77,6 +78,7 @@ class TrainSettings(Frozen, frozen=True):
     batches_per_epoch: Count | None = None  # each drawn afresh; None: one pass over the graphs
     sampler: str | None = None  # for one large graph; None: the whole graph at every step
     sampler_args: dict[str, Any] = {}
+    precision: Precision = "float32"  # of the matrix products in a GPU's training steps
 
 
 class DataSettings(Frozen, frozen=True):

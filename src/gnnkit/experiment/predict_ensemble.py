@@ -86,7 +86,10 @@ class Ensemble:
             concatenate(records, Schema(tuple(self.inputs))), self.settings.data.features
         )
         graphs = row_normalised(graphs) if self.settings.data.row_normalise else graphs
-        store = Resident(graphs, self.schema, self.device, self.settings.train.backend)
+        # A run whose kernels were refused is loaded on the reference, which then serves them all.
+        backends = {model.header.spec.settings.train.backend for model in self.models}
+        backend = "torch" if "torch" in backends else self.settings.train.backend
+        store = Resident(graphs, self.schema, self.device, backend)
         batch = store.gather(np.arange(len(graphs))).graph
         with repeatable(self.device, self.threads), torch.no_grad():
             by_run = [

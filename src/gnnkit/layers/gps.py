@@ -34,6 +34,7 @@ class GPS(Layer):
 
     owns_tail = True
     updates_edges = True
+    accepts_padding = False  # attention takes its shapes from the graphs' sizes
 
     def __init__(
         self,

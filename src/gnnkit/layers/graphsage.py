@@ -26,6 +26,7 @@ class GraphSage(Layer):
         self.ctx, self.dropout = ctx, nn.Dropout(ctx.dropout)
         self.pool = Linear(ctx.d_in, ctx.d_in) if aggregator == "max-pool" else None
         self.lstm = nn.LSTM(ctx.d_in, ctx.d_in) if aggregator == "lstm" else None
+        self.accepts_padding = self.lstm is None  # a packed sequence keeps its lengths on the host
         self.linear = Linear(2 * ctx.d_in, ctx.d_out)
         self.norms = Tail(replace(ctx, activation="none", dropout=0.0))
 

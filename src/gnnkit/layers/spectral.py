@@ -13,6 +13,8 @@ class Spectral(Layer):
     U is `g.node["eigenbasis"]`, the lowest eigenvectors of the Laplacian; `models.spectral` supplies it.
     """
 
+    accepts_padding = False  # the basis has a row for each node of its one graph
+
     def __init__(self, ctx: Context, *, eigenvectors: int = USUAL_EIGENVECTORS) -> None:
         super().__init__()
         # Filters start flat: each frequency has the same map.

@@ -10,6 +10,8 @@ from gnnkit.nn import Linear
 class DeepSet(Network):
     """y = Lin(ReLU(Lin(sum_i ReLU(Lin(x_i))))): a graph as a set of nodes (Errica et al. 2020)."""
 
+    accepts_padding = True
+
     def __init__(self, plan: Blueprint) -> None:
         super().__init__()
         self.readout = plan.settings.readout

@@ -10,6 +10,8 @@ from gnnkit.nn import Linear
 class Fingerprint(Network):
     """y = Lin(ReLU(Lin(sum_i x_i))): it counts the node types and sees no edges (Errica et al. 2020)."""
 
+    accepts_padding = True
+
     def __init__(self, plan: Blueprint) -> None:
         super().__init__()
         self.readout = plan.settings.readout

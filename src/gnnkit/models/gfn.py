@@ -31,6 +31,8 @@ class GFN(Network):
     (BN, Lin, ReLU) follow on each node, then the readout, one more block, BN and Lin.
     """
 
+    accepts_padding = True
+
     def __init__(self, plan: Blueprint, *, hops: Natural = 3, max_degree: Count = 100) -> None:
         super().__init__()
         settings = plan.settings

@@ -16,6 +16,8 @@ _USUAL_STEPS = 3
 class MPNN(ReadsInputs):
     """One layer, applied `model.layers` times; graphs are read out by Set2Set (Gilmer et al. 2017)."""
 
+    accepts_padding = True
+
     def __init__(self, plan: Blueprint, *, readout_steps: Count = _USUAL_STEPS) -> None:
         super().__init__(plan)
         if "graph" not in plan.outputs and readout_steps != _USUAL_STEPS:

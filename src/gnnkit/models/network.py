@@ -1,7 +1,7 @@
 """What every network is given, and what it gives back."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
@@ -57,6 +57,8 @@ class Output:
 
 
 class Network(nn.Module):
+    accepts_padding: ClassVar[bool] = False  # as a `Layer` does, and provided that its layers do
+
     def forward(self, g: Graph) -> Output:
         raise NotImplementedError
 

@@ -61,6 +61,8 @@ class SAGPool(Network):
     the gradient that asks for more of a node lowers its rank; `open_gates` starts every score near 1.
     """
 
+    accepts_padding = True
+
     def __init__(
         self,
         plan: Blueprint,

@@ -34,6 +34,8 @@ class Block(nn.Module):
 
 
 class Stack(ReadsInputs):
+    accepts_padding = True
+
     def __init__(self, plan: Blueprint, *, encoding_share: Fraction = 0.0) -> None:
         super().__init__(plan, encoding_share)
         settings, layer = plan.settings, plan.layer

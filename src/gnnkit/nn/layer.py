@@ -1,7 +1,7 @@
 """The contract between a layer and the network that stacks it."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
@@ -67,6 +67,15 @@ class Layer(nn.Module):
     updates_edges: ClassVar[bool] = False
     # Where `ctx.edge_types` is not 0, `e` comes with a row for each type rather than for each edge.
     reads_edge_table: ClassVar[bool] = False
+    # A GPU may pad the batch and replay the step: the layer gives the masks to whatever mixes graphs, and
+    # never reads a tensor's values on the host. gnnkit's own layers do unless they say otherwise.
+    accepts_padding: bool = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A user's class must say so itself, since its base cannot vouch for it. gnnkit's wrappers inherit.
+        if "accepts_padding" not in vars(cls) and not cls.__module__.startswith("gnnkit.models."):
+            cls.accepts_padding = cls.__module__.startswith("gnnkit.layers.")
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """Map [nodes, d_in] to [nodes, d_out], and pass on or update the [edges, d_edge] edge states."""

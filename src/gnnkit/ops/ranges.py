@@ -1,5 +1,6 @@
 """Gathering the rows of some graphs from arrays that hold many graphs end to end."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,14 +10,33 @@ from torch import Tensor
 from gnnkit.data.records import Array
 
 
-class Ranges:
-    """The rows `offsets[m]:offsets[m + 1]` of each member m. Sizes come from the host, so nothing waits."""
+def upload(values: Array, device: torch.device) -> Tensor:
+    """By way of pinned memory, since a copy from any other makes the host wait for the GPU."""
+    on_host = torch.from_numpy(values)
+    return (on_host.pin_memory() if device.type == "cuda" else on_host).to(device, non_blocking=True)
 
-    def __init__(self, offsets: Array, members: Array, device: torch.device) -> None:
+
+class Ranges:
+    """The rows `offsets[m]:offsets[m + 1]` of each member m. Sizes come from the host, so nothing waits.
+
+    To take rows on another device, `move` it there first.
+    """
+
+    _moved_starts: Tensor
+
+    def __init__(self, offsets: Array, members: Array) -> None:
         self._starts = offsets[members].astype(np.int64)
         ends = np.concatenate([[0], np.cumsum(offsets[members + 1] - self._starts)])
         self.total = int(ends[-1])
-        self.offsets = torch.from_numpy(ends).to(device, non_blocking=True)
+        self.offsets = torch.from_numpy(ends)
+
+    @staticmethod
+    def move(many: Sequence["Ranges"], device: torch.device) -> None:
+        """All of them in one copy."""
+        arrays = [array for each in many for array in (each.offsets.numpy(), each._starts)]
+        moved = upload(np.concatenate(arrays), device).split([len(array) for array in arrays])
+        for each, offsets, starts in zip(many, moved[::2], moved[1::2], strict=True):
+            each.offsets, each._moved_starts = offsets, starts
 
     @cached_property
     def _owner(self) -> Tensor:
@@ -24,9 +44,8 @@ class Ranges:
 
     @cached_property
     def _rows(self) -> Tensor:
-        device = self.offsets.device
-        jumps = torch.from_numpy(self._starts).to(device, non_blocking=True) - self.offsets[:-1]
-        return torch.arange(self.total, device=device) + jumps.index_select(0, self._owner)
+        jumps = self._moved_starts - self.offsets[:-1]
+        return torch.arange(self.total, device=jumps.device) + jumps.index_select(0, self._owner)
 
     def take(self, values: Tensor) -> Tensor:
         if not values.is_cpu:

@@ -1,21 +1,24 @@
 """Takes one optimiser step, and runs a network over a split."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from gnnkit.batching.batch import Batch, BatchSource
-from gnnkit.core.spec import OptimSettings
+from gnnkit.core.spec import OptimSettings, Precision
 from gnnkit.data.schema import Level
 from gnnkit.models.network import Network
 from gnnkit.tasks.task import Score, Task
+from gnnkit.training.precision import products_in
 
 
 class EagerEngine:
-    def __init__(self, network: Network, task: Task, settings: OptimSettings) -> None:
-        self.network, self.task, self.settings = network, task, settings
+    def __init__(
+        self, network: Network, task: Task, settings: OptimSettings, precision: Precision = "float32"
+    ) -> None:
+        self.network, self.task, self.settings, self.precision = network, task, settings, precision
         self.parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self.optimiser = self._make_optimiser() if self.parameters else None
 
@@ -35,24 +38,37 @@ class EagerEngine:
             fused=True,
         )
 
+    def _tell_optimiser(self, **options: Any) -> None:
+        for group in self.optimiser.param_groups if self.optimiser else ():
+            group.update(options)
+
     def start_epoch(self, rate: float) -> None:
         self.network.train()
-        for group in self.optimiser.param_groups if self.optimiser else ():
-            group["lr"] = rate
+        self._tell_optimiser(lr=rate)
+
+    def batches(self, train: BatchSource, epoch: int) -> Iterator[Any]:
+        """The epoch's batches, in the form that `step` takes. Each names its `device`."""
+        return train.epoch(epoch)
 
     def step(self, batch: Batch) -> Tensor:
         """The batch's loss, left on the device."""
-        output = self.network(batch.graph)
-        loss = self.task.loss(output.levels, batch.targets)
-        if output.penalty is not None:
-            loss = loss + output.penalty
+        with products_in(self.precision):
+            output = self.network(batch.graph)
+            loss = self.task.loss(output.levels, batch.targets)
+            if output.penalty is not None:
+                loss = loss + output.penalty
+            if self.optimiser:
+                loss.backward()
         if self.optimiser:
-            loss.backward()
             if self.settings.clip:
                 torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.clip)
             self.optimiser.step()
             self.optimiser.zero_grad()
         return loss.detach()
+
+    def validate(self, network: Network, val: BatchSource) -> Score:
+        """`network` is the run's model, without a sampler that trains beside it."""
+        return score(network, self.task, val)
 
     def optimiser_state(self) -> dict[str, Tensor]:
         state = self.optimiser.state if self.optimiser else {}
@@ -66,9 +82,15 @@ class EagerEngine:
         for label, value in stored.items():
             name, _, key = label.rpartition("/")
             assert self.optimiser is not None
-            self.optimiser.state[self.parameters[name]][key] = value.to(
-                self.parameters[name].device, copy=True
-            )
+            state = self.optimiser.state[self.parameters[name]]
+            if key in state:  # a recorded step goes on using this very memory
+                state[key].copy_(value)
+            else:
+                state[key] = value.to(self.parameters[name].device, copy=True)
+
+
+def joined(batches: Sequence[Mapping[Level, Tensor]]) -> dict[Level, Tensor]:
+    return {level: torch.cat([each[level] for each in batches]) for level in batches[0]}
 
 
 @torch.no_grad()
@@ -76,10 +98,7 @@ def run_over(network: Network, batches: BatchSource) -> tuple[dict[Level, Tensor
     """The outputs and the targets of a whole split, in order."""
     network.eval()
     pairs = [(network(batch.graph).levels, batch.targets) for batch in batches.epoch()]
-    outputs, targets = (
-        {level: torch.cat([each[level] for each in side]) for level in side[0]}
-        for side in zip(*pairs, strict=True)
-    )
+    outputs, targets = map(joined, zip(*pairs, strict=True))
     return outputs, targets
 
 

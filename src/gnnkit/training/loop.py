@@ -16,7 +16,7 @@ from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.models.network import Network
 from gnnkit.training.checkpoint import Position, Tensors, snapshot
-from gnnkit.training.engine import EagerEngine, score
+from gnnkit.training.engine import EagerEngine
 from gnnkit.training.runtime import StopRequest, seed_torch, stopping_between_steps
 from gnnkit.training.schedule import Schedule
 
@@ -45,10 +45,8 @@ class Trainer:
             track(label, self.spec.settings.train.epochs, done=self.schedule.epochs) as progress,
         ):
             while not self.schedule.stopped_by and not stop.signal_number:
-                self._train(train, stop)
-                if len(self.position.losses) < len(train):
+                if not self.take_epoch(train, val, stop):
                     break
-                self._validate(val)
                 progress.advance(status=self._status(), time_left=self._time_left())
                 if (started := time.monotonic()) >= next_save:
                     save()
@@ -57,13 +55,21 @@ class Trainer:
         if stop.signal_number:
             raise Stopped(stop.signal_number, "The run is saved; the same command resumes it.")
 
+    def take_epoch(self, train: BatchSource, val: BatchSource, stop: StopRequest) -> bool:
+        """False if it was stopped before its last step."""
+        self._train(train, stop)
+        if len(self.position.losses) < len(train):
+            return False
+        self._validate(val)
+        return True
+
     def _train(self, train: BatchSource, stop: StopRequest) -> None:
         """Take the epoch's remaining steps."""
         started, epoch, done = time.perf_counter(), self.schedule.epochs, len(self.position.losses)
         self.engine.start_epoch(self.schedule.rate)
         losses = []
-        for step, batch in enumerate(islice(train.epoch(epoch), done, None), done):
-            seed_torch(derive_seed(self.spec.seed, "step", epoch, step), batch.graph.device)
+        for step, batch in enumerate(islice(self.engine.batches(train, epoch), done, None), done):
+            seed_torch(derive_seed(self.spec.seed, "step", epoch, step), batch.device)
             losses.append(self.engine.step(batch))
             if stop.signal_number:
                 break
@@ -76,7 +82,7 @@ class Trainer:
 
     def _validate(self, val: BatchSource) -> None:
         started, position, number = time.perf_counter(), self.position, self.schedule.epochs + 1
-        result = score(self.network, self.engine.task, val)
+        result = self.engine.validate(self.network, val)
         if not math.isfinite(result.loss):
             place = f"after step {len(position.losses)} of epoch {number}"
             raise Diverged(f"the validation loss turned {_name(result.loss)} {place}")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import torch
+from msgspec.structs import replace
 
 from gnnkit.batching.statistics import Statistics
 from gnnkit.core.errors import InputError
@@ -52,6 +53,12 @@ def new_model(
     return Model(header, network.to(device), task.to(device))
 
 
+def on_reference(spec: RunSpec) -> RunSpec:
+    """For scoring a run whose kernels were refused. Its ids are no longer the run's."""
+    train = replace(spec.settings.train, backend="torch")
+    return replace(spec, settings=replace(spec.settings, train=train))
+
+
 def load_model(
     run: RunFolder, device: torch.device, which: Which = "best", plugin: str | None = None
 ) -> Model:
@@ -59,7 +66,9 @@ def load_model(
         raise InputError(f"the run is {run.why_unfinished()}", path=run.path)
     header, tensors = load_checkpoint(run.checkpoint_file(which))
     run.verify_checkpoint(which, run.result())
-    model = new_model(header.spec, header.schema, header.statistics, device, plugin, header.width)
+    refused = device.type == "cuda" and run.result().engine.kernels_refused
+    spec = on_reference(header.spec) if refused else header.spec
+    model = new_model(spec, header.schema, header.statistics, device, plugin, header.width)
     model.network.load_state_dict(tensors["weights"])
     model.network.eval()
     return model

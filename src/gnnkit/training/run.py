@@ -7,22 +7,26 @@ import msgspec
 import torch
 
 from gnnkit.batching.batch import BatchSource
-from gnnkit.batching.parts import Parts
+from gnnkit.batching.parts import Parts, switch_backend
 from gnnkit.batching.samplers.sampler import Sampler
+from gnnkit.batching.whole import WholeGraphs
 from gnnkit.core.errors import Diverged, InputError, RunFailed
 from gnnkit.core.files import sole_writer, write_json
 from gnnkit.core.ids import file_checksum
 from gnnkit.core.progress import log
-from gnnkit.core.runs import Environment, Failure, RunFolder, RunRecord, RunResult, Which
+from gnnkit.core.runs import EngineRecord, Environment, Failure, RunFolder, RunRecord, RunResult, Which
 from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
-from gnnkit.training.checkpoint import Position, load_checkpoint, save_checkpoint, tensors_id
-from gnnkit.training.engine import EagerEngine, score
+from gnnkit.training.checkpoint import Position, Tensors, load_checkpoint, save_checkpoint, tensors_id
+from gnnkit.training.choice import choose_engine
+from gnnkit.training.engine import score
 from gnnkit.training.loop import Trainer
+from gnnkit.training.memory import advice_for_loading, advice_for_steps, explaining_memory
 from gnnkit.training.model import Model, new_model
+from gnnkit.training.precision import check_precision
 from gnnkit.training.runtime import describe_environment, repeatable, seed_torch, useful_threads
-from gnnkit.training.sampled import WithSampler
+from gnnkit.training.schedule import Schedule
 
 _CHECKPOINTS: tuple[Which, ...] = ("best", "last")
 
@@ -35,26 +39,36 @@ def execute(
     threads: int | None = None,
     plugin: str | None = None,
 ) -> RunResult:
+    check_precision(spec.settings.train.precision, device)
     dataset.verify_once()
     parts = Parts(dataset, spec, device)
-    train, statistics = parts.for_training()
-    val = parts.for_scoring("val")
-    # Built before the folder is, so that settings which cannot work leave nothing behind.
-    model = new_model(spec, parts.schema, statistics, device, plugin)
+    with explaining_memory(device, advice_for_loading()):
+        train, statistics = parts.for_training()
+        val = parts.for_scoring("val")
+        # Built before the folder is, so that settings which cannot work leave nothing behind.
+        model = new_model(spec, parts.schema, statistics, device, plugin)
+    advice = advice_for_steps(spec.settings.train, len(train.graphs) if isinstance(train, WholeGraphs) else 1)
     with sole_writer(folder.path):
         if folder.finished:
             return folder.result()
         record, notes = _open_record(folder, model, device, threads, useful_threads(dataset, spec))
-        with repeatable(device, record.environment.threads):
-            try:
-                trainer = _resumed(folder, model, train) or _started(model, train, val, device)
-                trainer.position.notes += [note for note in notes if note not in trainer.position.notes]
+        try:
+            with repeatable(device, record.environment.threads), explaining_memory(device, advice):
+                resumed = _resumed(folder, record, notes, model, train, val, device)
+                trainer, engine = resumed or _started(model, train, val, device)
+                if not resumed and engine != record.engine:
+                    record = msgspec.structs.replace(record, engine=engine)
+                    write_json(folder.record_file, record)
                 trainer.fit(train, val, partial(_save, folder, model, trainer, train))
-                del train, val
-                result = _conclude(folder, record, model, trainer, parts.for_scoring("test"))
-            except RunFailed as error:
-                write_json(folder.failure_file, Failure(str(error), isinstance(error, Diverged)))
-                raise RunFailed(f"{folder.path}: {error}") from error
+                reached = trainer.position, trainer.schedule, trainer.best
+                del train, val, trainer, resumed  # the test split may need their memory
+                test = parts.for_scoring("test")
+                if engine.kernels_refused:
+                    switch_backend(test, "torch")
+                result = _conclude(folder, record, model, *reached, test)
+        except RunFailed as error:
+            write_json(folder.failure_file, Failure(str(error), isinstance(error, Diverged)))
+            raise RunFailed(f"{folder.path}: {error}") from error
         write_json(folder.result_file, result)
     return result
 
@@ -98,19 +112,26 @@ def _differences(then: Environment, now: Environment) -> tuple[str, ...]:
     return (f"was resumed on {'; '.join(changed)}, so it may not repeat bit for bit",) if changed else ()
 
 
-def make_engine(model: Model, train: BatchSource) -> EagerEngine:
-    network = WithSampler(model.network, train) if isinstance(train, Sampler) else model.network
-    return EagerEngine(network, model.task, model.header.spec.settings.optim)
-
-
-def _started(model: Model, train: BatchSource, val: BatchSource, device: torch.device) -> Trainer:
+def _started(
+    model: Model, train: BatchSource, val: BatchSource, device: torch.device
+) -> tuple[Trainer, EngineRecord]:
     spec = model.header.spec
     seed_torch(derive_seed(spec.seed, "prepare"), device)
     model.network.prepare(train, val, spec.seed)
-    return Trainer(spec, model.network, make_engine(model, train), Position(), {})
+    engine, chosen = choose_engine(model, train, val, device)
+    return Trainer(spec, model.network, engine, Position(), {}), chosen
 
 
-def _resumed(folder: RunFolder, model: Model, train: BatchSource) -> Trainer | None:
+def _resumed(
+    folder: RunFolder,
+    record: RunRecord,
+    changes: tuple[str, ...],
+    model: Model,
+    train: BatchSource,
+    val: BatchSource,
+    device: torch.device,
+) -> tuple[Trainer, EngineRecord] | None:
+    """`changes` are those of the environment since `record` was written."""
     path = folder.checkpoint_file("last")
     if not path.exists():
         if folder.history_file.exists():
@@ -124,10 +145,15 @@ def _resumed(folder: RunFolder, model: Model, train: BatchSource) -> Trainer | N
     model.network.load_state_dict(tensors["weights"])
     if isinstance(train, Sampler):
         train.restore(tensors.get("sampler", {}))
-    engine = make_engine(model, train)
+    engine, chosen = choose_engine(model, train, val, device, None if changes else record.engine)
     engine.restore_optimiser(tensors["optimiser"])
+    if chosen.title != record.engine.title:
+        because = f", since {chosen.reason}" if chosen.reason else ""
+        changes += (f"was resumed with its engine {chosen.title}, not {record.engine.title}{because}",)
+        log.warning("%s %s", folder.path, changes[-1])
+    header.position.notes += [note for note in changes if note not in header.position.notes]
     log.info("Resuming %s after epoch %d", folder.path, len(header.position.history))
-    return Trainer(model.header.spec, model.network, engine, header.position, tensors["best"])
+    return Trainer(model.header.spec, model.network, engine, header.position, tensors["best"]), chosen
 
 
 def _save(folder: RunFolder, model: Model, trainer: Trainer, train: BatchSource) -> None:
@@ -147,16 +173,18 @@ def _conclude(
     folder: RunFolder,
     record: RunRecord,
     model: Model,
-    trainer: Trainer,
+    position: Position,
+    schedule: Schedule,
+    best: Tensors,
     test: BatchSource,
 ) -> RunResult:
-    history, schedule = trainer.position.history, trainer.schedule
+    history = position.history
     at_last = score(model.network, model.task, test)
-    model.network.load_state_dict(trainer.best)
+    model.network.load_state_dict(best)
     at_best = at_last if schedule.best_epoch == len(history) else score(model.network, model.task, test)
     if not torch.tensor([at_last.value, at_best.value]).isfinite().all():
         raise RunFailed("the predictions for the test split are not finite")
-    save_checkpoint(folder.checkpoint_file("best"), model.header, weights=trainer.best)
+    save_checkpoint(folder.checkpoint_file("best"), model.header, weights=best)
     return RunResult(
         **msgspec.structs.asdict(record),
         epochs=len(history),
@@ -168,7 +196,7 @@ def _conclude(
         test_last_epoch=at_last.value,
         test_details=at_best.details,
         seconds_per_epoch=median(epoch.seconds for epoch in history),
-        weights_id=tensors_id(trainer.best),
+        weights_id=tensors_id(best),
         checkpoints={path.name: file_checksum(path) for path in map(folder.checkpoint_file, _CHECKPOINTS)},
-        notes=tuple(trainer.position.notes),
+        notes=tuple(position.notes),
     )

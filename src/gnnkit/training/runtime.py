@@ -6,18 +6,21 @@ import platform
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 import torch
+import torch.utils.deterministic
 
 from gnnkit.core.errors import InputError, Stopped
 from gnnkit.core.runs import Environment
 from gnnkit.core.spec import RunSpec
 from gnnkit.core.version import __version__
 from gnnkit.data.dataset import Dataset
+from gnnkit.training.precision import tf32
 
 # With fewer nodes and edges each, threads gain little on an idle machine and lose much on a busy one.
 _ROWS_FOR_A_THREAD = 10_000
@@ -45,6 +48,9 @@ def useful_threads(dataset: Dataset, spec: RunSpec) -> int:
 
 def describe_environment(device: torch.device, threads: int) -> Environment:
     libraries = {name: importlib.metadata.version(name) for name in ("torch", "numpy", "numba")}
+    if device.type == "cuda":
+        libraries["cuda"] = str(torch.version.cuda)
+        libraries |= {"triton": each.version for each in importlib.metadata.distributions(name="triton")}
     return Environment(
         device=device.type,
         hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else _processor(),
@@ -64,20 +70,35 @@ def _processor() -> str:
 
 @contextmanager
 def repeatable(device: torch.device, threads: int) -> Iterator[None]:
-    """Fix the thread count and the GPU's algorithms, and leave the caller's random state as it was."""
-    on_gpu = device.type == "cuda"
-    threads_before, was_deterministic = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
-    torch.set_num_threads(threads)
-    if on_gpu:
-        # An operation with no repeatable version, as a plug-in may use, warns rather than ends the run.
-        torch.use_deterministic_algorithms(True, warn_only=not was_deterministic)
-    try:
+    """Fix the thread count and the GPU's arithmetic, and leave the caller's random state as it was."""
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(threads)
+        if on_gpu := device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))  # kernels and captures go to the current one
+            stack.enter_context(exact_arithmetic())
         with torch.random.fork_rng(devices=[device] if on_gpu else []), torch.enable_grad():
             yield
+
+
+@contextmanager
+def exact_arithmetic() -> Iterator[None]:
+    """Full float32, and sums in a fixed order."""
+    was_on, only_warned = (
+        torch.are_deterministic_algorithms_enabled(),
+        torch.is_deterministic_algorithms_warn_only_enabled(),
+    )
+    memory: Any = torch.utils.deterministic
+    was_filled = memory.fill_uninitialized_memory
+    # An operation with no repeatable version, as a plug-in may use, warns rather than ends the run.
+    torch.use_deterministic_algorithms(True, warn_only=only_warned or not was_on)
+    memory.fill_uninitialized_memory = False  # it would cost a launch for every new tensor
+    try:
+        with tf32(allowed=False):
+            yield
     finally:
-        torch.set_num_threads(threads_before)
-        if on_gpu:
-            torch.use_deterministic_algorithms(was_deterministic)
+        memory.fill_uninitialized_memory = was_filled
+        torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
 
 
 def seed_torch(seed: int, device: torch.device) -> None:

@@ -1,0 +1,77 @@
+"""Records work as CUDA graphs. This is the only part of the captured engine that needs a GPU."""
+
+import functools
+import gc
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol, TypeVar
+
+import torch
+
+T = TypeVar("T")
+
+
+class Recorder(Protocol):
+    def record(self, work: Callable[[], T]) -> Callable[[], T]:
+        """A function that repeats the device's share of `work`, on the same memory, without its Python.
+
+        Recording may run `work` a few times. A replay's result lasts only until the next replay of
+        anything from this recorder.
+        """
+
+
+def recorder_for(device: torch.device) -> Recorder | None:
+    return CudaGraphs(device) if device.type == "cuda" else None
+
+
+class CudaGraphs:
+    """All its graphs share their memory, so several sizes take about as much as the largest."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._pool = device, torch.cuda.graph_pool_handle()
+        gc.collect()  # an earlier run's graph, freed in the middle of a capture, would spoil it
+
+    def record(self, work: Callable[[], T]) -> Callable[[], T]:
+        side, graph = _side_stream(self._device), torch.cuda.CUDAGraph()
+        torch.cuda.synchronize(self._device)
+        try:
+            # `torch.cuda.graph` would stay on the side stream after a capture that fails.
+            with torch.cuda.stream(side):
+                work()  # compiles kernels, and makes workspaces and the optimiser's state
+                with refusing_to_wait():  # a wait is a plain error here, and a broken stream below
+                    work()
+                with torch.cuda.graph(graph, self._pool, side, capture_error_mode="thread_local"):
+                    result = work()
+        except Exception:
+            # A capture that breaks can leave the generator's state marked as capturing.
+            generator = torch.cuda.default_generators[self._device.index]
+            generator.graphsafe_set_state(generator.clone_state())
+            raise
+        finally:
+            torch.cuda.synchronize(self._device)
+
+        def replay() -> T:
+            graph.replay()  # it first takes the generator's present seed and offset
+            return result
+
+        return replay
+
+
+@functools.cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all runs, since cuBLAS keeps a workspace for every stream that it meets."""
+    return torch.cuda.Stream(device)
+
+
+@contextmanager
+def refusing_to_wait() -> Iterator[None]:
+    """Whatever would make the host wait for the GPU raises instead."""
+    before = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Synchronization debug mode")
+        torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode(before)
