@@ -29,3 +29,4 @@ lint: install
 	$(BIN)/lint-imports
 
 include cluster.mk
+include gpu.mk

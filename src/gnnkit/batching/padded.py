@@ -122,7 +122,7 @@ class Padder:
         return [
             Planned(batch, size or (sizes[index] if held else None), row, {"node": n, "edge": e, "graph": g})
             for batch, index, held, row, (n, e, g) in zip(
-                batches, chosen, fits.any(0), rows.unbind(), totals, strict=True
+                batches, chosen, fits.max(0), rows.unbind(), totals, strict=True
             )
         ]
 

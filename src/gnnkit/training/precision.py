@@ -42,7 +42,8 @@ def tf32(*, allowed: bool) -> Iterator[None]:
 
     torch 2.9 added a second set of switches, and raises where the two disagree. So both are set.
     """
-    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    matmul: Any = torch.backends.cuda.matmul
+    cudnn: Any = torch.backends.cudnn
     newer: list[Any] = [matmul, cudnn.conv, cudnn.rnn] if hasattr(cudnn, "conv") else []
     with ExitStack() as undo:
         for switches in newer:

@@ -6,7 +6,7 @@ import platform
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
@@ -50,7 +50,8 @@ def describe_environment(device: torch.device, threads: int) -> Environment:
     libraries = {name: importlib.metadata.version(name) for name in ("torch", "numpy", "numba")}
     if device.type == "cuda":
         libraries["cuda"] = str(torch.version.cuda)
-        libraries |= {"triton": each.version for each in importlib.metadata.distributions(name="triton")}
+        with suppress(importlib.metadata.PackageNotFoundError):
+            libraries["triton"] = importlib.metadata.version("triton")
     return Environment(
         device=device.type,
         hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else _processor(),
