@@ -1,3 +1,5 @@
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
@@ -11,6 +13,7 @@ class GIN(Layer):
     """h_i' = MLP((1 + eps) h_i + sum_j h_j)  (Xu et al. 2019).
 
     The MLP has `depth` maps. The batch norm between them follows `inner_norm`, not the stack's setting.
+    `reduce` puts the mean or the max of the neighbours in place of their sum, as the paper's ablation does.
     """
 
     def __init__(
@@ -21,10 +24,12 @@ class GIN(Layer):
         eps: float = 0.0,
         learn_eps: bool = True,
         inner_norm: bool = True,
+        reduce: Literal["sum", "mean", "max"] = "sum",
     ) -> None:
         super().__init__()
+        self.reduce = reduce
         self.eps = nn.Parameter(torch.tensor(eps)) if learn_eps else eps
         self.mlp = MLP(ctx.d_in, ctx.d_out, depth, batch_norm=inner_norm)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        return self.mlp((1 + self.eps) * h + ops.propagate(g, h), g.node_mask), e
+        return self.mlp((1 + self.eps) * h + ops.propagate(g, h, reduce=self.reduce), g.node_mask), e
