@@ -21,16 +21,20 @@ TU_FIELDS = {
 def stand_in(name, *_):
     dataset = Described(name)
     dataset.content_id, dataset.label, dataset.path, dataset.notes = name, name, Path(name), []
-    dataset.folds = 10 if name.partition("-")[0] in {*TU_FIELDS, "enzymes", "dd"} else 1
+    dataset.folds = 3 if name.partition("-")[0] in {*TU_FIELDS, "enzymes", "dd"} else 1
     dataset.manifest = SimpleNamespace(split_level="node" if len(dataset) == 1 else "graph", edges=1)
     return dataset
 
 
+@pytest.mark.parametrize("quick", [False, True], ids=["full", "quick"])
 @pytest.mark.parametrize("name", shipped_studies())
-def test_a_shipped_study_resolves(name, monkeypatch):
+def test_a_shipped_study_resolves(name, quick, monkeypatch):
     for dataset, fields in TU_FIELDS.items():
         monkeypatch.setitem(FIELDS, dataset, fields)
     monkeypatch.setattr(study_plan, "_stored", stand_in)
-    for cell in study_plan.plan_study(read_study(name), None, None, generating=False):
-        configurations = {task.spec.config_id for point in cell.points for task in point.tasks}
+    monkeypatch.setattr(study_plan, "quick_form", lambda name, stored, *_, making: stored)
+    for cell in study_plan.plan_study(read_study(name), None, None, generating=False, quick=quick):
+        firsts = [point.tasks[0].spec for point in cell.points]
+        assert all(spec.settings.train.epochs == 2 for spec in firsts) == quick
+        configurations = {task.spec.row_id for point in cell.points for task in point.tasks}
         assert len(configurations) == len(cell.points) > 0

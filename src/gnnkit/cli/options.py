@@ -35,3 +35,7 @@ Config = Annotated[Path | None, typer.Option("--config", help="A TOML file of se
 Plugin = Annotated[
     str | None, typer.Option("--model", help="The plug-in that the run was trained with, if it had one.")
 ]
+SaveRecords = Annotated[
+    Path | None,
+    typer.Option("--save-records", metavar="DIR", help="Also keep the scores there, in a small file a run."),
+]

@@ -50,7 +50,7 @@ def category_name(text: str) -> str:
 
 
 def identifier(cell: str) -> str:
-    """Ids are text, but pandas saves 7 as 7.0 once a column has had a gap, and an accent has two spellings."""
+    """Ids are text, but an accent has two spellings, and pandas saves 7 as 7.0 after a gap."""
     text = unicodedata.normalize("NFC", cell.strip())
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
 

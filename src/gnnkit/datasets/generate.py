@@ -33,6 +33,8 @@ from gnnkit.datasets.source import FLAGS, IndexedPlan, Request, Source, Streamed
 from gnnkit.datasets.spreading import Cluster, produce_on_cluster
 from gnnkit.datasets.workers import available_cores
 
+DOWNLOADS = ".downloads"
+
 _OFFICIAL = "-official"
 _LARGEST_COUNT = 100_000_000
 _STAGING = ".staging"
@@ -52,6 +54,7 @@ def generate(
     skip_invalid: bool = False,
     cluster: Cluster | None = None,
     data_dir: PathLike | None = None,
+    downloads: PathLike | None = None,
     catalog: PathLike | None = None,
 ) -> Dataset:
     """Make or import the catalogue's dataset `name`, and store it as the newest version of its name.
@@ -59,6 +62,7 @@ def generate(
     `n` counts training graphs, and `source` is a local file or folder in place of the download.
     A generation that was stopped goes on from where it was, and a finished one is not repeated.
     With a `cluster`, the graphs are made there, by `workers` processes in each job.
+    Downloaded files are kept in `downloads`, by default within the data folder.
     """
     entries = load_catalog(catalog)
     entry = entries[choose(name, entries, "dataset")]
@@ -89,7 +93,7 @@ def generate(
         entry=entry,
         settings=build(module.Settings, {**entry.settings, **changed}),
         scratch=workshop / "scratch",
-        downloads=root / ".downloads",
+        downloads=Path(downloads).absolute() if downloads else root / DOWNLOADS,
         n=n,
         seed=entry.seed if seed is None else seed,
         source=_existing(source or entry.path),

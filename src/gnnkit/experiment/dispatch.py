@@ -4,7 +4,7 @@ import time
 import traceback
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -88,6 +88,7 @@ class _Trainer:
 
     runs_dir: Path
     placement: Placement
+    opened: dict[Path, Dataset] = field(default_factory=dict, compare=False)  # so that each is verified once
 
     def __call__(self, task: RunTask) -> None:
         folder, plugin = RunFolder.of(task.spec, self.runs_dir), task.plugin
@@ -98,7 +99,9 @@ class _Trainer:
         try:
             with pinned(plugin):
                 given = plugin.given if plugin else None
-                train_spec(task.spec, Dataset(task.dataset), folder, self.placement, given)
+                if task.dataset not in self.opened:
+                    self.opened[task.dataset] = Dataset(task.dataset)
+                train_spec(task.spec, self.opened[task.dataset], folder, self.placement, given)
         except Exception as error:
             if _is_running(folder):  # another process took it in the meantime
                 return self(task)

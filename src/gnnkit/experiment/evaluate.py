@@ -22,6 +22,7 @@ from gnnkit.data.records import PARTS, Array, Part
 from gnnkit.data.schema import Field, Schema
 from gnnkit.data.shards import graph_digests
 from gnnkit.data.store import DatasetNotFound, load_dataset
+from gnnkit.experiment.recording import Recorder
 from gnnkit.tasks.multitask import Multitask, compare_with_mean
 from gnnkit.tasks.tours import has_tours, tour_details
 from gnnkit.training.engine import run_over
@@ -47,13 +48,15 @@ def evaluate(
     dataset: str | Dataset | None = None,
     checkpoint: str = "best",
     model: str | None = None,
+    save_records: PathLike | None = None,
     gpu: int | None = None,
     cpu: bool = False,
     data_dir: PathLike | None = None,
 ) -> list[Evaluation]:
     """Score each finished run at or below the paths, on its own data or on `dataset`.
 
-    `model` names the plug-in again, for runs that were trained with one.
+    `model` names the plug-in again, for runs that were trained with one. With `save_records`, each score
+    is added to its run's result record in that folder.
     """
     part = cast(Part, choose(split, PARTS, "split"))
     which = cast(Which, choose(checkpoint, ("best", "last"), "checkpoint"))
@@ -61,10 +64,11 @@ def evaluate(
     if isinstance(dataset, str):
         dataset = load_dataset(dataset, data_dir=data_dir)
         log.info("Dataset: %s@%s", dataset.name, short(dataset.content_id))
-    evaluations, opened = [], {}
+    evaluations, opened, overlap = [], {}, _Overlap(data_dir)
     finished = _finished(runs_to_score(as_paths(runs)))
     if model is not None and not any(run.result().spec.model.source_id for run in finished):
         raise InputError("--model has no effect: none of these runs was trained with a plug-in")
+    recorder = None if save_records is None else Recorder(save_records, data_dir)
     for run in finished:
         result = run.result()
         trained = load_model(run, device, which, model if result.spec.model.source_id else None)
@@ -75,9 +79,11 @@ def evaluate(
         parts = Parts(data, _spec_for(data, trained.header.spec), device)
         _check_same_schema(trained.header.schema, parts.schema, data, run)
         if data.content_id != trained_on.content_id:
-            _warn_of_training_graphs(run, result.spec, parts, part, data_dir)
+            overlap.warn(run, result.spec, parts, part)
         with repeatable(device, result.environment.threads):
             evaluations.append(_evaluation(run, trained, parts, part))
+        if recorder and not result.spec.is_selection:
+            recorder.save_evaluation(evaluations[-1], data, which)
     return evaluations
 
 
@@ -114,30 +120,37 @@ def _evaluation(run: RunFolder, trained: Model, parts: Parts, part: Part) -> Eva
     return Evaluation(run.path, data.name, part, task.metric, scored.value, details, multitask)
 
 
-def _warn_of_training_graphs(
-    run: RunFolder, spec: RunSpec, other: Parts, part: Part, data_dir: PathLike | None
-) -> None:
+class _Overlap:
     """Other data may be the run's own, split anew. That can be seen only while its own is still stored."""
-    try:
-        own = _own_dataset(spec.dataset, run, data_dir)
-    except InputError:
-        return
-    split, scored = split_of(own, spec), other.members(part)
-    ours, theirs = _digests(own), _digests(other.dataset)
-    if split.level == other.split.level == "graph":
-        seen = np.isin(theirs[scored], ours[split.train]).sum()
-    elif split.level == other.split.level and np.array_equal(ours, theirs):
-        seen = np.isin(scored, split.train).sum()
-    else:
-        return
-    if seen:
-        counted = f"{seen} of the {len(scored)} {split.level}s in the {part} split of {other.dataset.name}"
-        log.warning("%s was trained on %s", run.path, counted)
 
+    def __init__(self, data_dir: PathLike | None) -> None:
+        self.data_dir = data_dir
+        self._hashed: dict[str, Array] = {}
 
-def _digests(dataset: Dataset) -> Array:
-    digests = np.concatenate([graph_digests(shard, dataset.schema) for shard in dataset.shards()])
-    return digests.view(f"S{digests.shape[1]}").ravel()
+    def warn(self, run: RunFolder, spec: RunSpec, other: Parts, part: Part) -> None:
+        try:
+            own = _own_dataset(spec.dataset, run, self.data_dir)
+        except InputError:
+            return
+        split, scored = split_of(own, spec), other.members(part)
+        ours, theirs = self._digests(own), self._digests(other.dataset)
+        if split.level == other.split.level == "graph":
+            seen = np.isin(theirs[scored], ours[split.train]).sum()
+        elif split.level == other.split.level and np.array_equal(ours, theirs):
+            seen = np.isin(scored, split.train).sum()
+        else:
+            return
+        if seen:
+            counted = (
+                f"{seen} of the {len(scored)} {split.level}s in the {part} split of {other.dataset.name}"
+            )
+            log.warning("%s was trained on %s", run.path, counted)
+
+    def _digests(self, dataset: Dataset) -> Array:
+        if dataset.content_id not in self._hashed:
+            digests = np.concatenate([graph_digests(shard, dataset.schema) for shard in dataset.shards()])
+            self._hashed[dataset.content_id] = digests.view(f"S{digests.shape[1]}").ravel()
+        return self._hashed[dataset.content_id]
 
 
 def _finished(runs: list[RunFolder]) -> list[RunFolder]:

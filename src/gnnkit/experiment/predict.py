@@ -27,6 +27,7 @@ from gnnkit.experiment.evaluate import runs_to_score
 from gnnkit.experiment.predict_ensemble import Cell, Ensemble
 from gnnkit.experiment.predict_fields import Translator
 from gnnkit.experiment.predict_inputs import Inputs, Item, Settings, open_inputs
+from gnnkit.experiment.spreadsheet import inert
 from gnnkit.training.runtime import choose_device
 
 _ITEMS_AT_ONCE = 256
@@ -189,8 +190,6 @@ def _write(file: TextIO, headings: Sequence[str], rows: Iterable[Row], delimiter
 
 
 def _as_text(cell: Cell) -> str:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     if not isinstance(cell, str):
         return "" if cell is None else f"{cell:.7g}"
-    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number(cell.strip())
-    return f"'{cell}" if is_formula else cell
+    return cell if is_number(cell.strip()) else inert(cell)

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunFolder, RunRecord, RunResult, Which
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, LOWER_IS_BETTER, RunSpec
+from gnnkit.experiment.records import RecordFile, held_out_curve
 
 T = TypeVar("T")
 
@@ -144,10 +145,12 @@ def _at_best_averaged_epoch(folds: list[Finished]) -> tuple[float, ...]:
     """Each fold's held-out score at the first epoch where their mean is best (Xu et al. 2019)."""
     curves = []
     for folder, result in folds:
-        curves.append([epoch.val for epoch in folder.history()])
+        curves.append(held_out_curve(folder))
         if len(curves[-1]) != result.epochs:
             cause = f"it holds {len(curves[-1])} epochs, but {BEST_AVERAGED_EPOCH} needs all {result.epochs}"
-            raise InputError(cause, path=folder.history_file)
+            raise InputError(
+                cause, path=folder.path if isinstance(folder, RecordFile) else folder.history_file
+            )
     return _best(folds[0][1].metric)(zip(*curves, strict=True), key=fmean)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,15 @@ from gnnkit.data.catalog import load_catalog
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.store import DatasetNotFound, list_versions, load_dataset
 from gnnkit.datasets.generate import ensure_dataset
+from gnnkit.datasets.quick import quick_form
 from gnnkit.experiment.dispatch import RunTask
 from gnnkit.experiment.plan import plan_runs
 from gnnkit.experiment.study import Part, Study
-from gnnkit.recipes.catalog import find_model
+from gnnkit.recipes.catalog import ModelEntry, find_model
 from gnnkit.recipes.plugins import Plugin, find_plugin, pinned
+
+_EPOCHS = "train.epochs"
+_QUICK_EPOCHS = 2
 
 
 @dataclass(frozen=True)
@@ -57,25 +61,36 @@ class Cell:
 
 
 def plan_study(
-    study: Study, data_dir: PathLike | None, catalog: PathLike | None, *, generating: bool
+    study: Study,
+    data_dir: PathLike | None,
+    catalog: PathLike | None,
+    *,
+    generating: bool,
+    quick: bool = False,
 ) -> list[Cell]:
     """Every name is checked before a missing dataset is generated, which only `generating` allows."""
     plugins: dict[str, Plugin | None] = {}
+    entries: dict[str, ModelEntry] = {}
     datasets: dict[str, Dataset | None] = {}
     for part in study.parts:
         for model in (name for name in part.models if name not in plugins):
             with part.text.blaming(model):
                 given = _beside(study.path, model)
-                plugins[model] = find_plugin(given) if find_model(given).source_id else None
+                entries[model] = find_model(given)
+                plugins[model] = find_plugin(given) if entries[model].source_id else None
         for name in (name for name in part.datasets if name not in datasets):
             with part.text.blaming(name):
                 datasets[name] = _stored(name, data_dir, catalog)
     for name, stored in datasets.items():
-        if generating and stored is None:
+        if quick:
+            stored = datasets[name] = quick_form(name, stored, data_dir, catalog, making=generating)
+        elif generating and stored is None:
             stored = datasets[name] = ensure_dataset(name, data_dir=data_dir, catalog=catalog)
         log.info("Dataset: %s", f"{name}, which is not generated yet" if stored is None else stored.label)
     cells = [
-        Cell(part, dataset, datasets[dataset], model, plugins[model])
+        Cell(
+            _quick(part, entries[model]) if quick else part, dataset, datasets[dataset], model, plugins[model]
+        )
         for part in study.parts
         for dataset, model in product(part.datasets, part.models)
     ]
@@ -121,6 +136,17 @@ def _stored(name: str, data_dir: PathLike | None, catalog: PathLike | None) -> D
             raise
         known = {*entries, *(dataset.name for dataset in list_versions(data_dir))}
         raise InputError(f"unknown dataset {name!r}. {suggest(name, known)}") from missing
+
+
+def _quick(part: Part, model: ModelEntry) -> Part:
+    """One seed and few epochs. A grid keeps its rows, but a nested search only two of its candidates."""
+    fixed = {key: value for key, value in part.set.items() if normalise(key) != _EPOCHS}
+    grid = {key: values for key, values in part.grid.items() if normalise(key) != _EPOCHS}
+    if normalise(part.protocol or "") == "nested":
+        searched = next((key for key, values in grid.items() if len(values) > 1), None)
+        grid = {key: values[: 2 if key == searched else 1] for key, values in grid.items()}
+    epochs = {} if model.fixes(_EPOCHS) else {_EPOCHS: _QUICK_EPOCHS}
+    return replace(part, seeds=part.seeds[:1], set=fixed | epochs, grid=grid)
 
 
 def _points(cell: Cell) -> list[Point]:

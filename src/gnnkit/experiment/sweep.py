@@ -46,6 +46,7 @@ def sweep(
     threads: int = 1,
     cpu: bool = False,
     slurm: Mapping[str, Any] | None = None,
+    quick: bool = False,
     status: bool = False,
     dry_run: bool = False,
     data_dir: PathLike | None = None,
@@ -55,11 +56,12 @@ def sweep(
     """Train what a study still lacks. A failed run stops no other, and is listed in `failures`.
 
     `status` only looks at the runs. `dry_run` also builds each model that would be trained.
+    `quick` takes one seed, two epochs and a small copy of each dataset, to see that the study runs.
     """
     read, root = read_study(study), runs_folder(runs_dir)
     options = (read.slurm if normalise(on) == "slurm" else {}) | dict(slurm or {})
     executor = make_executor(on, Resources(jobs, threads, gpus=not cpu), root, options)
-    cells = plan_study(read, data_dir, catalog, generating=not (status or dry_run))
+    cells = plan_study(read, data_dir, catalog, generating=not (status or dry_run), quick=quick)
     tasks = distinct_tasks(cells)
     planned = [task.spec for task in tasks]
     if (dry_run or not status) and (ready := next_specs(planned, root)):

@@ -13,7 +13,8 @@ from gnnkit.core.text import printable
 
 def command(
     runs: Annotated[
-        list[Path] | None, typer.Argument(help="Runs, or folders of them. Default: the runs folder.")
+        list[Path] | None,
+        typer.Argument(help="Runs, result records, or folders of them. Default: the runs folder."),
     ] = None,
     format: Annotated[
         str | None,
@@ -40,6 +41,10 @@ def command(
     tensorboard: Annotated[
         Path | None, typer.Option("--tensorboard", metavar="DIR", help="Also write TensorBoard logs there.")
     ] = None,
+    with_baselines: Annotated[
+        bool, typer.Option("--with-baselines", help="Add gnnkit's own results on the same data and protocol.")
+    ] = False,
+    save_records: options.SaveRecords = None,
     data_dir: options.DataDir = None,
     runs_dir: options.RunsDir = None,
     as_json: options.Json = False,
@@ -60,7 +65,10 @@ def command(
         out=out,
         format=format,
         tensorboard=tensorboard,
+        with_baselines=with_baselines,
+        save_records=save_records,
         runs_dir=runs_dir,
+        data_dir=data_dir,
     )
     if format == "table" and not out:
         show(table.renderable(made))

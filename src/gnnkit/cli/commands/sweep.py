@@ -25,6 +25,9 @@ def command(
     threads: Annotated[int, typer.Option("--threads", help="CPU threads for each run.")] = 1,
     cpu: options.Cpu = False,
     slurm: cluster_options.Slurm = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="One seed, two epochs, small data. The scores are not comparable.")
+    ] = False,
     status: Annotated[
         bool, typer.Option("--status", help="Show how far each run is, and train none.")
     ] = False,
@@ -47,6 +50,7 @@ def command(
         threads=threads,
         cpu=cpu,
         slurm=cluster_options.parse_slurm(slurm),
+        quick=quick,
         status=status,
         dry_run=dry_run,
         data_dir=data_dir,
@@ -58,6 +62,8 @@ def command(
     else:
         _print_runs(result)
         _print_winners(result)
+        if quick:
+            show("These are quick runs, whose scores are not comparable with any others.")
     if result.failures and not (status or dry_run):
         raise RunFailed("\n".join(result.failures))
 

@@ -14,6 +14,7 @@ from gnnkit.experiment.report.formats import choose_format, save
 from gnnkit.experiment.report.pivots import find_setting
 from gnnkit.experiment.report.rows import distinct, make_row
 from gnnkit.experiment.report.runs import load_runs
+from gnnkit.experiment.report.shipped import shipped_rows
 from gnnkit.experiment.report.tables import make_tables
 from gnnkit.experiment.report.warnings import about_datasets, about_folds, about_runs, about_table
 
@@ -28,12 +29,16 @@ def report(
     out: PathLike | None = None,
     format: str | None = None,
     tensorboard: PathLike | None = None,
+    with_baselines: bool = False,
+    save_records: PathLike | None = None,
     runs_dir: PathLike | None = None,
+    data_dir: PathLike | None = None,
 ) -> Report:
-    """Compare the runs at or below the paths, by default those of the runs folder.
+    """Compare the runs and result records at or below the paths, by default those of the runs folder.
 
     With `out` the report is also saved, in `format` or else as the file's ending suggests.
-    `tensorboard` names a folder for the runs' histories as TensorBoard logs.
+    `tensorboard` names a folder for the runs' histories as TensorBoard logs, and `save_records` one for
+    their records, which describe the datasets in `data_dir`. `with_baselines` adds the shipped records that fit.
     """
     which = cast(Which, choose(score, ("best", "last"), "score"))
     if ddof not in (0, 1):
@@ -44,14 +49,20 @@ def report(
     found = load_runs(as_paths(runs), which)
     groups = group_runs(found.all, which)
     rows = [make_row(group, which, ddof) for group in groups if group.scores]
+    baselines, unmatched = shipped_rows(rows, which, ddof) if with_baselines else ([], [])
+    rows += baselines
     tables = make_tables(rows, baseline)
-    warnings = [*about_runs(found, groups), *about_folds(groups), *about_datasets(rows)]
+    warnings = [*about_runs(found, groups), *about_folds(groups), *about_datasets(rows), *unmatched]
     for table in tables:
         warnings += about_table(table, baseline)
     settings = [find_setting(name, rows) for name in ([by] if isinstance(by, str) else by) if rows]
     made = Report(tables, warnings, which, ddof, distinct(settings), found)
     if out is not None:
         save(made, format, Path(out))
+    if save_records is not None:
+        from gnnkit.experiment.recording import Recorder
+
+        Recorder(save_records, data_dir).save_all(found.finished)
     if tensorboard is not None:
         from gnnkit.experiment.report.tensorboard import write_logs
 

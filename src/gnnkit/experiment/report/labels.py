@@ -21,6 +21,7 @@ class Variant:
     row_id: str
     changes: dict[str, Any]
     settings: dict[str, Any]
+    shipped: bool = False
 
     def without(self, keys: Collection[str]) -> "Variant":
         return replace(self, changes=_omit(self.changes, keys), settings=_omit(self.settings, keys))
@@ -50,7 +51,7 @@ def assignments(values: Mapping[str, Any]) -> list[str]:
 def tell_apart(variants: Sequence[Variant]) -> list[str]:
     """A distinct label for each: its model, and the changes that not all of them share."""
     shared = common([each.changes for each in variants])
-    details = [assignments(_omit(each.changes, shared)) for each in variants]
+    details = [["shipped"] * each.shipped + assignments(_omit(each.changes, shared)) for each in variants]
     for distinguish in (_by_source, _by_settings, _by_id):
         namesakes = defaultdict(list)
         for position, variant in enumerate(variants):

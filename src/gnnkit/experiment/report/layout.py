@@ -85,7 +85,8 @@ def pivot_grid(pivot: Pivot, table: Table, report: Report) -> Grid:
 def _title(table: Table, report: Report, detail: str = "") -> str:
     direction = "lower" if table.metric in LOWER_IS_BETTER else "higher"
     epoch = "an optimistic epoch" if table.rows[0].optimistic else _EPOCH[report.score]
-    return f"{table.name}: test {table.metric} at {epoch}{detail} ({direction} is better)"
+    name = f"{table.name} (not comparable)" if table.rows[0].quick else table.name
+    return f"{name}: test {table.metric} at {epoch}{detail} ({direction} is better)"
 
 
 def _decimals(table: Table) -> int:

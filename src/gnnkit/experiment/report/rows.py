@@ -8,6 +8,7 @@ from typing import Any
 
 from gnnkit.core.runs import Which
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, Published
+from gnnkit.data.quick import is_quick
 from gnnkit.experiment.protocols import Finished, Group
 from gnnkit.experiment.report.labels import Variant, common
 from gnnkit.experiment.report.statistics import deviation, margin, mean
@@ -37,6 +38,8 @@ class Row:
     reference: str | None = None
     bold: bool = False
     optimistic: bool
+    quick: bool  # of `sweep --quick`, and so comparable with nothing
+    shipped: bool = False  # a baseline from gnnkit's own records
     val: float | None
     epochs: float
     seconds_per_epoch: float
@@ -48,6 +51,11 @@ class Row:
     runs: list[Path]
     variant: Variant = field(repr=False)
     finished: list[Finished] = field(repr=False)
+
+    @property
+    def table_key(self) -> tuple[str, str, str]:
+        """Equal for rows that may be compared. A content id covers the split."""
+        return self.content_id, self.protocol, self.metric
 
 
 def make_row(group: Group, score: Which, ddof: int) -> Row:
@@ -68,6 +76,7 @@ def make_row(group: Group, score: Which, ddof: int) -> Row:
         std=deviation(scores, ddof),
         interval=None if half is None else (centre - half, centre + half),
         optimistic=group.optimistic,
+        quick=is_quick(spec.dataset.notes),
         val=None if spec.protocol == BEST_AVERAGED_EPOCH else val,  # there it is the test fold
         epochs=fmean(each.epochs for each in results),
         seconds_per_epoch=median(each.seconds_per_epoch for each in results),

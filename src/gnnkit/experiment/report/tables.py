@@ -36,7 +36,7 @@ class Table:
 def make_tables(rows: list[Row], baseline: str | None) -> list[Table]:
     comparable = defaultdict(list)
     for row in sorted(rows, key=lambda row: (row.dataset, row.content_id, row.protocol, row.metric)):
-        comparable[row.content_id, row.protocol, row.metric].append(row)
+        comparable[row.table_key].append(row)
     versions = Counter(name for name, _ in {(row.dataset, row.content_id) for row in rows})
     tables = [_table(_name(each, versions), each, baseline) for each in comparable.values()]
     if baseline is not None and rows and not any(table.baseline for table in tables):

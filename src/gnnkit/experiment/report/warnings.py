@@ -68,6 +68,8 @@ def about_datasets(rows: list[Row]) -> Iterator[str]:
 
 
 def about_table(table: Table, baseline: str | None) -> Iterator[str]:
+    if table.rows[0].quick:
+        yield f"{table.name}: these are quick runs, whose scores are not comparable with any others"
     # A kernel method has no parameters, and so no budget to be held to.
     if sized := sorted((row for row in table.rows if row.params), key=lambda row: row.params):
         least, most = sized[0], sized[-1]

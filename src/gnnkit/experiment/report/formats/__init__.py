@@ -8,6 +8,7 @@ from gnnkit.core.files import write_bytes
 from gnnkit.core.folders import PathLike
 from gnnkit.core.names import choose
 from gnnkit.core.runs import RunFolder
+from gnnkit.experiment.records import ENDING
 from gnnkit.experiment.report.document import Report
 
 _ENDINGS = {
@@ -36,4 +37,6 @@ def save(report: Report, format: str, path: Path) -> None:
     run = RunFolder(path.parent)
     if path.suffix in (".json", ".safetensors") and (run.finished or run.record_file.exists()):
         raise InputError("this could overwrite a file of the run; save the report elsewhere", path=path)
+    if path.name.endswith(ENDING):
+        raise InputError("this is the name of a result record; save the report under another", path=path)
     write_bytes(path, render(report, format).encode())

@@ -8,12 +8,24 @@ from gnnkit.core.text import printable
 from gnnkit.experiment.report.document import Report
 from gnnkit.experiment.report.labels import assignments
 from gnnkit.experiment.report.rows import Row
+from gnnkit.experiment.spreadsheet import inert
 
 _COLUMNS = [
     *("dataset", "model", "label", "params", "metric", "n", "mean", "std", "interval_low", "interval_high"),
     *("p", "p_holm", "reference", "bold", "val", "epochs", "seconds_per_epoch"),
     *("published_mean", "published_std", "published_rule", "published_source"),
-    *("score", "ddof", "protocol", "optimistic", "content_id", "seeds", "changes", "notes"),
+    *(
+        "score",
+        "ddof",
+        "protocol",
+        "optimistic",
+        "content_id",
+        "seeds",
+        "changes",
+        "notes",
+        "quick",
+        "shipped",
+    ),
 ]
 
 
@@ -41,9 +53,7 @@ def _values(row: Row) -> dict[str, object]:
 
 
 def _inert(value: object) -> str:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     if value is None:
         return ""
     text = printable(format_setting(value))
-    is_formula = not isinstance(value, (int, float)) and text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if is_formula else text
+    return text if isinstance(value, (int, float)) else inert(text)

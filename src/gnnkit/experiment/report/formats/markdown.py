@@ -22,23 +22,23 @@ def render(report: Report) -> str:
 
 def _blocks(grid: Grid) -> list[str]:
     lines = [
-        [*map(_escape, grid.headings)],
+        [*map(escape, grid.headings)],
         [":--", *["--:"] * (len(grid.headings) - 1)],
         *([*map(_cell, line)] for line in grid.lines),
     ]
     table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return [f"### {_escape(grid.title)}", table, _bullets(grid.notes)]
+    return [f"### {escape(grid.title)}", table, _bullets(grid.notes)]
 
 
 def _cell(cell: Cell) -> str:
-    return f"**{_escape(cell.text)}**" if cell.bold else _escape(cell.text)
+    return f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
 
 
 def _bullets(texts: list[str]) -> str:
-    return "\n".join(f"- {_STARTS_A_LIST.sub(_last_as_entity, _escape(text))}" for text in texts)
+    return "\n".join(f"- {_STARTS_A_LIST.sub(_last_as_entity, escape(text))}" for text in texts)
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     text = _TAKES_BACKSLASH.sub(r"\\\g<0>", html.escape(printable(text), quote=False))
     return _TAKES_ENTITY.sub(_last_as_entity, text)
 
