@@ -1,0 +1,1 @@
+"""Writes docs/results.md, its plots and the README's ZINC table from the records in results/."""
