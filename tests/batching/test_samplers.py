@@ -1,13 +1,18 @@
 import signal
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 import gnnkit
 from gnnkit.batching.parts import Parts
 from gnnkit.batching.samplers.arguments import ARGUMENTS
+from gnnkit.batching.samplers.vr_gcn import within_reach
 from gnnkit.core.errors import InputError, Stopped
 from gnnkit.core.runs import RunFolder
 from gnnkit.data.records import GraphRecord, Split
@@ -113,6 +118,45 @@ def test_vr_gcn_is_exact_once_its_history_has_settled(dataset):
     first, last = estimates(sampler, np.arange(NODES), 2)
     assert last == pytest.approx(dense_p(True) @ X.numpy(), abs=1e-5)
     assert first != pytest.approx(last, abs=0.1)
+
+
+@given(st.sets(st.tuples(*[st.integers(0, 11)] * 2)), st.sets(st.integers(0, 11), min_size=1, max_size=3))
+def test_reach_is_the_distance_along_edges(edges, nodes):
+    backwards = nx.empty_graph(12, nx.DiGraph)
+    backwards.add_edges_from(edges)
+    distance = nx.multi_source_dijkstra_path_length(backwards, nodes)
+    matrix = csr_array(nx.to_numpy_array(backwards, dtype=np.float32))
+    for steps, mask in enumerate(within_reach(matrix, np.array([*nodes]), 3), 1):
+        assert set(np.flatnonzero(mask)) == {node for node in distance if distance[node] <= steps}
+
+
+@pytest.mark.parametrize("self_loops", [False, True])
+def test_vr_gcn_with_history_only_in_reach_equals_one_for_every_node(self_loops):
+    dst = np.arange(NODES).repeat(3)
+    src = (dst + np.tile([1, 2, 3], NODES)) % NODES
+    split = Split(np.array([5, 6]), np.array([0]), np.array([1]), "node")
+    changed = {"model.layers": 3, "model.args.self_loops": self_loops}
+    ring = stored([replace(GRAPH, src=src, dst=dst)], SCHEMA, [split])
+    sampler = sampler_of(ring, settings_for("vr-gcn", {"fanouts": 1}, **changed))
+    p = self_loops * torch.eye(NODES)
+    p[dst, src] = 1
+    p /= 3 + self_loops
+
+    generator = torch.Generator().manual_seed(0)
+    dense = {f"history.{depth}": torch.randn(NODES, 2, generator=generator) for depth in range(3)}
+    sampler.restore(dense)
+    for epoch in range(6):
+        (batch,) = sampler.epoch(epoch)
+        nodes = torch.tensor(numbers(batch))
+        for depth, g in enumerate(reversed(batch.graph.layers)):
+            h, old = torch.randn(len(nodes), 2, generator=generator), dense[f"history.{depth}"]
+            weights = torch.where(g.src == g.dst, 1, 3) * p[nodes[g.dst], nodes[g.src]]
+            expected = (p @ old)[nodes].index_add(0, g.dst, weights[:, None] * (h - old[nodes])[g.src])
+            torch.testing.assert_close(g.estimate(h)[g.node_mask], expected[g.node_mask])
+            computed = g.node_mask.index_fill(0, g.src, True)
+            old[nodes[computed]] = h[computed]
+        sampler.restore(sampler.state() if epoch else dense)
+    assert [len(sampler.state()[name]) for name in dense] == [5, 8, 11]
 
 
 def test_ladies_draws_its_share_and_keeps_each_rows_sum(dataset):

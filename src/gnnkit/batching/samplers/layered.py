@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array, eye_array, get_index_dtype
 from torch import Tensor
 
 from gnnkit import ops
@@ -23,7 +23,8 @@ from gnnkit.graph import Graph
 def normalised_adjacency(graph: LargeGraph, self_loops: bool) -> csr_array:
     """GCN's P: row v holds 1 / sqrt(outdeg_u deg_v) for each edge u -> v."""
     count, ones = graph.num_nodes, np.ones(len(graph.src), np.float32)
-    matrix = csr_array((ones, graph.src.copy(), graph.in_ptr.copy()), shape=(count, count))
+    index = get_index_dtype(maxval=len(graph.src) + count)
+    matrix = csr_array((ones, graph.src.astype(index), graph.in_ptr.astype(index)), shape=(count, count))
     if self_loops:
         matrix = matrix + eye_array(count, dtype=np.float32, format="csr")
     out_scale, in_scale = (np.maximum(matrix.sum(axis), 1) ** -0.5 for axis in (0, 1))
