@@ -26,12 +26,13 @@ class GCN(Layer):
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         # The map and the sum commute, so the sum runs over whichever side is narrower.
         if self.linear.out_features < self.linear.in_features:
-            return self._smooth(g, ops.linear(h, self.linear.weight, backend=g.backend)) + self.linear.bias, e
-        return self.linear(self._smooth(g, h)), e
+            return self.smooth(g, ops.linear(h, self.linear.weight, backend=g.backend)) + self.linear.bias, e
+        return self.linear(self.smooth(g, h)), e
 
-    def _smooth(self, g: Graph, h: Tensor) -> Tensor:
+    def smooth(self, g: Graph, h: Tensor) -> Tensor:
         if g.estimate is not None:  # a sampler's, with the self loops in it
             return g.estimate(h)
         src_scale, dst_scale = g.derived(_degree_scales, int(self.self_loops), h.dtype)
         total = ops.propagate(g, h, src_scale=src_scale, dst_scale=dst_scale)
-        return total.addcmul(h, (src_scale * dst_scale)[:, None]) if self.self_loops else total
+        add = total.addcmul if torch.is_grad_enabled() else total.addcmul_
+        return add(h, (src_scale * dst_scale)[:, None]) if self.self_loops else total

@@ -11,6 +11,7 @@ from gnnkit.graph import Graph
 from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
+from gnnkit.models.piecewise import in_pieces, suits_pieces
 from gnnkit.nn import Context, Layer, Tail
 
 
@@ -26,6 +27,8 @@ class Block(nn.Module):
         self.edge_tail = Tail(ctx, "edge") if layer.updates_edges and not layer.owns_tail else None
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        if self.tail is not None and suits_pieces(self.layer, self.tail, g, h):
+            return in_pieces(self.layer, self.tail, g, h), e
         z, new_e = self.layer(g, h, e)
         # No head reads the last edge state.
         if self.edge_tail is not None and e is not None and not self.ctx.is_last:
