@@ -59,7 +59,7 @@ class Line:
 
     @property
     def capped(self) -> bool:
-        """A lower cap than the recipe's that no run reached has changed nothing, unless the rate follows it."""
+        """A lowered cap that no run reached has changed nothing, unless the rate follows it."""
         if self.settings[EPOCHS] >= (self.replaced or {}).get(EPOCHS, 0):
             return False
         return self.settings["optim.schedule"] == "cosine" or any(

@@ -22,12 +22,13 @@ _INTRODUCTION = """\
 <!-- `make results` writes this page from results/. Edit tools/results_page, not the page. -->
 # Results
 
-Our scores beside the papers', from the [result records](formats/record.md) in `results/`. `gnnkit report results/`
-prints them all, and [`--with-baselines`](reports.md#shipped-baselines) adds them to a report of your own.
+Our scores beside the papers', from the [result records](formats/record.md) in `results/`.
+`gnnkit report results/` prints them all, and [`--with-baselines`](reports.md#shipped-baselines) adds them
+to a report of your own.
 
-A score is the mean on the test split, ± the population deviation as the papers give it, over `n` seeds or folds.
-"Reduced" says where a run is smaller than the paper's. A bound is not judged on fewer seeds, epochs or graphs than it
-calls for."""
+A score is the mean on the test split, ± the population deviation as the papers give it, over `n` seeds or
+folds. "Reduced" says where a run is smaller than the paper's. A bound is not judged on fewer seeds, epochs or
+graphs than it calls for."""
 _OTHER_FILES = (
     "† Published on the authors' own files. Ours are generated anew by the same recipe, so the graphs differ."
 )
@@ -101,8 +102,8 @@ def _cost(cost: costs.Cost) -> tables.Cells:
 def _not_run(lines: list[Line]) -> Iterator[str]:
     yield "## Not run"
     yield (
-        "Costs are rough. Where a model has records on the dataset, they come from its wall time there, scaled by "
-        "layers and graphs; otherwise from the estimates at the end of this page."
+        "Costs are rough. Where a model has records on the dataset, they come from its wall time there, "
+        "scaled by layers and graphs; otherwise from the estimates at the end of this page."
     )
     left = [(goal, *costs.goal_cost(goal, lines)) for goal in GOALS]
     yield table(
@@ -110,7 +111,7 @@ def _not_run(lines: list[Line]) -> Iterator[str]:
         for goal, cost, missing in left
         if missing
     )
-    yield "The [studies that ship](studies.md#studies-that-ship), at full size. A run that two share counts in both:"
+    yield "The [studies that ship](studies.md#studies-that-ship), in full. A shared run counts in each:"
     studies = [(name, *costs.study_cost(name, lines)) for name in shipped_studies()]
     yield table(
         {"Study": f"`{name}`", "Runs": f"{total:,}", **(_cost(cost) if cost.runs else {"Not run": "0"})}

@@ -96,8 +96,8 @@ def further_tables(goal: Goal, lines: list[Line]) -> Iterator[tuple[str, str]]:
         )
     elif goal is goals.TU:
         lead = (
-            "The points that the optimistic rule adds, over the last epoch of the same runs and over `k-fold`. "
-            "The second also holds the effect of more training graphs and of another timetable:"
+            "The points that the optimistic rule adds, over the last epoch of the same runs and over "
+            "`k-fold`. The second also holds the effect of more training graphs and of another timetable:"
         )
         yield lead, table(_optimism(line, had) for line in had if line.row.protocol == BEST_AVERAGED_EPOCH)
 

@@ -22,7 +22,8 @@ from gnnkit.data.records import PARTS, Array, Part
 from gnnkit.data.schema import Field, Schema
 from gnnkit.data.shards import graph_digests
 from gnnkit.data.store import DatasetNotFound, load_dataset
-from gnnkit.experiment.recording import Recorder
+from gnnkit.experiment.recording import Recorder, describe
+from gnnkit.experiment.records import Scoring
 from gnnkit.tasks.multitask import Multitask, compare_with_mean
 from gnnkit.tasks.tours import has_tours, tour_details
 from gnnkit.training.engine import run_over
@@ -83,7 +84,7 @@ def evaluate(
         with repeatable(device, result.environment.threads):
             evaluations.append(_evaluation(run, trained, parts, part))
         if recorder and not result.spec.is_selection:
-            recorder.save_evaluation(evaluations[-1], data, which)
+            recorder.save(run, result, [_scoring(evaluations[-1], data, which)])
     return evaluations
 
 
@@ -118,6 +119,19 @@ def _evaluation(run: RunFolder, trained: Model, parts: Parts, part: Part) -> Eva
         on_tour = task.objectives["edge"].predictions(outputs["edge"])[0][:, 1]
         details = details | tour_details(map(data.graph, graphs.tolist()), on_tour)
     return Evaluation(run.path, data.name, part, task.metric, scored.value, details, multitask)
+
+
+def _scoring(scored: Evaluation, data: Dataset, checkpoint: Which) -> Scoring:
+    place, beside = (describe(data), scored.split, checkpoint), scored.multitask
+    if beside is None:
+        return Scoring(*place, scored.value, scored.details)
+    return Scoring(
+        *place,
+        scored.value,
+        mean_predictor=beside.overall.mean_predictor,
+        by_task={name: (each.value, each.mean_predictor) for name, each in beside.by_task.items()},
+        by_size={size: (each.value, each.mean_predictor) for size, each in beside.by_size.items()},
+    )
 
 
 class _Overlap:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,9 +16,6 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.store import DatasetNotFound, load_dataset
 from gnnkit.experiment.plan import plan_runs
 from gnnkit.experiment.records import Data, Record, RecordFile, Scoring, held_out_curve, mark_folder
-
-if TYPE_CHECKING:
-    from gnnkit.experiment.evaluate import Evaluation
 
 
 def describe(dataset: Dataset) -> Data:
@@ -38,23 +35,10 @@ class Recorder:
         """The nested protocol's trials get no record, as their test scores are never reported."""
         counted = [(run, result) for run, result in runs if not result.spec.is_selection]
         for run, result in counted:
-            self._save(run, result, [])
+            self.save(run, result, [])
         log.info("Saved the records of %d runs in %s", len(counted), self.folder)
 
-    def save_evaluation(self, scored: "Evaluation", dataset: Dataset, checkpoint: str) -> None:
-        scoring = Scoring(describe(dataset), scored.split, checkpoint, scored.value, scored.details)
-        if beside := scored.multitask:
-            scoring = replace(
-                scoring,
-                details={},
-                mean_predictor=beside.overall.mean_predictor,
-                by_task={name: (each.value, each.mean_predictor) for name, each in beside.by_task.items()},
-                by_size={size: (each.value, each.mean_predictor) for size, each in beside.by_size.items()},
-            )
-        run = RunFolder(scored.path)
-        self._save(run, run.result(), [scoring])
-
-    def _save(self, run: RunFolder, result: RunResult, scorings: list[Scoring]) -> None:
+    def save(self, run: RunFolder, result: RunResult, scorings: list[Scoring]) -> None:
         spec, file = result.spec, RecordFile.of(result.spec, self.folder)
         record = Record(result=replace(result, checkpoints={}))
         held = file.read() if file.path.exists() else None

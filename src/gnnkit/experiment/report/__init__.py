@@ -38,7 +38,8 @@ def report(
 
     With `out` the report is also saved, in `format` or else as the file's ending suggests.
     `tensorboard` names a folder for the runs' histories as TensorBoard logs, and `save_records` one for
-    their records, which describe the datasets in `data_dir`. `with_baselines` adds the shipped records that fit.
+    their records, which describe the datasets in `data_dir`.
+    `with_baselines` adds the shipped records that fit.
     """
     which = cast(Which, choose(score, ("best", "last"), "score"))
     if ddof not in (0, 1):
