@@ -76,7 +76,7 @@ def segment_sum(
     row_scale: Tensor | None = None,
     own_scale: Tensor | None = None,
 ) -> Tensor:
-    """out_i = own_scale_i * sum over k in segment i of weight[weight_rows[k]] * (row_scale * values)[rows[k]].
+    """out_i = own_scale_i * sum over its entries k of weight[weight_rows[k]] * (row_scale * values)[rows[k]].
 
     An index that is None stands for k itself. Each column of `weight` weighs its own slice of a row.
     """
