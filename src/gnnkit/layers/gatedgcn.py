@@ -1,8 +1,9 @@
+import torch
 from torch import Tensor
 
 from gnnkit import ops
 from gnnkit.graph import Graph
-from gnnkit.nn import Context, Layer, Linear
+from gnnkit.nn import Context, Layer, Linear, Tail
 
 
 class GatedGCN(Layer):
@@ -20,10 +21,16 @@ class GatedGCN(Layer):
         self.from_edge = Linear(ctx.d_edge, ctx.d_out)
         self.from_src, self.from_dst = Linear(ctx.d_in, ctx.d_out), Linear(ctx.d_in, ctx.d_out)
 
-    def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def forward(
+        self, g: Graph, h: Tensor, e: Tensor | None, edge_tail: Tail | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """With `edge_tail`, e' has been through it, which spares the memory of the raw scores."""
         assert e is not None
-        # C's bias joins a node term, which spares a pass over the edges.
-        at_edge = ops.linear(e, self.from_edge.weight, backend=g.backend)
-        at_dst = self.from_dst(h) + self.from_edge.bias
-        gated, scores = ops.gated_mean(g, self.message(h), self.from_src(h), at_dst, at_edge)
-        return self.own(h) + gated, scores
+        # One product gives all four node terms. C's bias joins the last, which spares a pass over the edges.
+        maps = self.own, self.message, self.from_src, self.from_dst
+        bias = torch.cat([*(each.bias for each in maps[:3]), self.from_dst.bias + self.from_edge.bias])
+        terms = ops.linear(h, torch.cat([each.weight for each in maps]), bias, backend=g.backend)
+        if edge_tail is None:
+            return ops.gated_update(g, terms, e, self.from_edge.weight)
+        h, e = ops.gated_update(g, terms, e, self.from_edge.weight, edge_tail.for_edges(g, e))
+        return h, edge_tail.dropped(e)

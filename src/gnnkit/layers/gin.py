@@ -32,4 +32,8 @@ class GIN(Layer):
         self.mlp = MLP(ctx.d_in, ctx.d_out, depth, batch_norm=inner_norm)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        return self.mlp((1 + self.eps) * h + ops.propagate(g, h, reduce=self.reduce), g.node_mask), e
+        if self.reduce == "sum":
+            joined = ops.sum_with_own(g, h, 1 + self.eps)
+        else:
+            joined = (1 + self.eps) * h + ops.propagate(g, h, reduce=self.reduce)
+        return self.mlp(joined, g.node_mask), e

@@ -9,7 +9,6 @@ from torch.nn.utils.rnn import PackedSequence
 from gnnkit import ops
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Layer, Linear, Tail
-from gnnkit.ops.reference import ACTIVATIONS
 
 
 class GraphSage(Layer):
@@ -32,14 +31,16 @@ class GraphSage(Layer):
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         x = self.dropout(h)
-        z = self.linear(torch.cat([x, self._neighbourhood(g, x)], dim=1))
+        for_own, for_others = self.linear.weight.chunk(2, dim=1)
+        z = ops.linear(x, for_own, self.linear.bias, backend=g.backend)
+        z = ops.linear(self._neighbourhood(g, x), for_others, z, backend=g.backend)
         if not self.ctx.gives_logits:
-            z = ACTIVATIONS[self.ctx.activation](functional.normalize(z, dim=1))
+            z = ops.unit_rows(z, self.ctx.activation, backend=g.backend)
         return self.norms(g, z, self.ctx.skip(h)), e
 
     def _neighbourhood(self, g: Graph, h: Tensor) -> Tensor:
         if self.pool is not None:
-            return ops.propagate(g, self.pool(h).relu(), reduce="max")
+            return ops.propagate(g, self.pool(h, relu=True), reduce="max")
         if self.lstm is None or not g.num_edges:
             return ops.propagate(g, h, reduce="mean")
         edges, step_sizes, rank = g.derived(_reading_order)

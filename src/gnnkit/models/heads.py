@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,21 +24,22 @@ class Head(nn.Module):
     def forward(self, g: Graph, h: Tensor) -> Tensor:
         if self.level == "graph":
             h = ops.pool(g, h, self.readout)
-        for index, linear in enumerate(self.maps):
-            if index == 0 and self.level == "edge":
-                h = _on_both_ends(g, h, linear)
-            else:
-                h = linear(h.relu() if index else h)
+        maps = list(self.maps)
+        if self.level == "edge":
+            h, maps = _on_both_ends(g, h, *maps[:2], relu=len(maps) > 2), maps[2:]
+        for linear in maps:
+            h = linear(h, relu=linear is not maps[-1])
         return h
 
 
-def _on_both_ends(g: Graph, h: Tensor, linear: nn.Module) -> Tensor:
-    """Lin([h_j, h_i]), with the products taken for each node rather than for each edge."""
-    assert isinstance(linear, Linear)
-    from_src, from_dst = torch.chunk(linear.weight, 2, dim=1)
+def _on_both_ends(g: Graph, h: Tensor, first: Any, second: Any = None, *, relu: bool) -> Tensor:
+    """The first two maps of [h_j, h_i]. The first takes its products for each node, not for each edge."""
+    from_src, from_dst = torch.chunk(first.weight, 2, dim=1)
     at_src = ops.linear(h, from_src, backend=g.backend)
-    at_dst = ops.linear(h, from_dst, linear.bias, backend=g.backend)
-    return ops.gather_src(g, at_src) + ops.gather_dst(g, at_dst)
+    at_dst = ops.linear(h, from_dst, first.bias, backend=g.backend)
+    if second is None:
+        return ops.gather_src(g, at_src) + ops.gather_dst(g, at_dst)
+    return ops.map_ends(g, at_src, at_dst, second.weight, second.bias, relu=relu)
 
 
 def make_head(kind: str, level: Level, width: int, outputs: int, readout: str) -> Head:

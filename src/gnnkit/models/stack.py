@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from gnnkit.core.errors import InputError
 from gnnkit.core.spec import Fraction
 from gnnkit.graph import Graph
+from gnnkit.layers.gatedgcn import GatedGCN
 from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
@@ -25,14 +26,19 @@ class Block(nn.Module):
             ctx = replace(ctx, batch_norm=False, size_norm=False, dropout=0.0)
         self.tail = None if layer.owns_tail else Tail(ctx)
         self.edge_tail = Tail(ctx, "edge") if layer.updates_edges and not layer.owns_tail else None
+        # GatedGCN runs it in its own kernel. A subclass may do more to the edges, so it does not count.
+        self.passes_edge_tail = type(layer) is GatedGCN
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         if self.tail is not None and suits_pieces(self.layer, self.tail, g, h):
             return in_pieces(self.layer, self.tail, g, h), e
-        z, new_e = self.layer(g, h, e)
-        # No head reads the last edge state.
-        if self.edge_tail is not None and e is not None and not self.ctx.is_last:
-            new_e = self.edge_tail(g, new_e, self.ctx.skip(e))
+        edge_tail = None if self.ctx.is_last or e is None else self.edge_tail  # no head reads the last state
+        if self.passes_edge_tail:
+            z, new_e = self.layer(g, h, e, edge_tail=edge_tail)
+        else:
+            z, new_e = self.layer(g, h, e)
+            if edge_tail is not None and e is not None:
+                new_e = edge_tail(g, new_e, self.ctx.skip(e))
         return z if self.tail is None else self.tail(g, z, self.ctx.skip(h)), new_e
 
 
@@ -67,6 +73,7 @@ class Stack(ReadsInputs):
         for index, block in enumerate(self.blocks):
             earlier += [h] if self.read_all_layers else []
             h, e = block(g.for_layer(index), h, e)
+        del e  # it may be the largest array of all
         levels = {}
         for level, heads in zip(self.levels, self.heads, strict=True):
             first, *others = (

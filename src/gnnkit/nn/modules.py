@@ -27,8 +27,8 @@ def use_backend(network: nn.Module, backend: Backend) -> None:
 
 
 class Linear(nn.Linear, OnBackend):
-    def forward(self, x: Tensor) -> Tensor:
-        return ops.linear(x, self.weight, self.bias, backend=self.backend)
+    def forward(self, x: Tensor, relu: bool = False) -> Tensor:
+        return ops.linear(x, self.weight, self.bias, relu=relu, backend=self.backend)
 
 
 class BatchNorm(nn.Module, OnBackend):
@@ -68,7 +68,7 @@ class MLP(nn.Module):
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         *inner, last = self.maps
         for index, linear in enumerate(inner):
-            x = self.norms[index](linear(x), mask, "relu") if self.norms else linear(x).relu()
+            x = self.norms[index](linear(x), mask, "relu") if self.norms else linear(x, relu=True)
         return last(x)
 
 
@@ -91,11 +91,27 @@ class Tail(nn.Module):
     def forward(self, g: Graph, z: Tensor, residual: Tensor | None = None) -> Tensor:
         out = ops.batch_norm(
             z,
-            None if self.norm is None else self.norm.state,
+            self._state,
             mask=g.node_mask if self.level == "node" else g.edge_mask,
-            row_scale=g.derived(_size_scale, self.level, z.dtype) if self.ctx.size_norm else None,
+            row_scale=self._row_scale(g, z),
             activation=self.ctx.activation,
             residual=residual,
             backend=g.backend,
         )
+        return self.dropped(out)
+
+    def for_edges(self, g: Graph, e: Tensor) -> ops.EdgeTail:
+        """All of it but the dropout, for an operation to apply to the successor of `e`."""
+        return ops.EdgeTail(
+            self._state, self._row_scale(g, e), self.ctx.activation, self.ctx.skip(e) is not None
+        )
+
+    def dropped(self, out: Tensor) -> Tensor:
         return functional.dropout(out, self.ctx.dropout) if self.training and self.ctx.dropout else out
+
+    @property
+    def _state(self) -> NormState | None:
+        return None if self.norm is None else self.norm.state
+
+    def _row_scale(self, g: Graph, like: Tensor) -> Tensor | None:
+        return g.derived(_size_scale, self.level, like.dtype) if self.ctx.size_norm else None

@@ -7,7 +7,8 @@ Everywhere, N(i) is the set of sources of edges into i, an empty neighbourhood g
 gradient of a maximum or minimum is shared equally among the messages that tie for it.
 """
 
-from gnnkit.ops.dense import batch_norm, linear
+from gnnkit.ops.dense import batch_norm, linear, unit_rows
+from gnnkit.ops.gates import gated_update
 from gnnkit.ops.messages import (
     REDUCTIONS,
     aggregate,
@@ -16,23 +17,31 @@ from gnnkit.ops.messages import (
     gated_mean,
     gather_dst,
     gather_src,
+    map_ends,
     pool,
     propagate,
+    sum_with_own,
 )
+from gnnkit.ops.reference import EdgeTail
 from gnnkit.ops.towers import TowerWeights, tower_update
 
 __all__ = [
     "REDUCTIONS",
+    "EdgeTail",
     "TowerWeights",
     "aggregate",
     "attend",
     "batch_norm",
     "edge_softmax",
     "gated_mean",
+    "gated_update",
     "gather_dst",
     "gather_src",
     "linear",
+    "map_ends",
     "pool",
     "propagate",
+    "sum_with_own",
     "tower_update",
+    "unit_rows",
 ]

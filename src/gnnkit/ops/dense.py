@@ -4,12 +4,25 @@ from torch import Tensor
 
 from gnnkit.core.spec import Activation, Backend
 from gnnkit.ops.dispatch import implementation
-from gnnkit.ops.reference import NormState
+from gnnkit.ops.reference import ACTIVATIONS, NormState
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, backend: Backend = "auto") -> Tensor:
-    """x weight^T + bias, by the fastest matrix product for this machine."""
-    return implementation("linear", backend, x)(x, weight, bias)
+def linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, *, relu: bool = False, backend: Backend = "auto"
+) -> Tensor:
+    """x weight^T + bias, then ReLU if asked, by the fastest matrix product for this machine.
+
+    `bias` is one row, or has a row for each of x's.
+    """
+    return implementation("linear", backend, x)(x, weight, bias, relu)
+
+
+def unit_rows(x: Tensor, activation: Activation = "none", *, backend: Backend = "auto") -> Tensor:
+    """activation(x_i / max(|x_i|, 1e-12)) for each row of a matrix."""
+    if x.dim() != 2:
+        raise ValueError(f"expected a matrix, not a tensor of shape {tuple(x.shape)}")
+    out = implementation("unit_rows", backend, x)(x, activation == "relu")
+    return out if activation == "relu" else ACTIVATIONS[activation](out)
 
 
 def batch_norm(

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from gnnkit.graph import Graph
-from gnnkit.ops.dispatch import expect_rows, implementation
+from gnnkit.ops.dense import linear
+from gnnkit.ops.dispatch import expect_rows, fused_implementation, implementation
 
 REDUCTIONS = ("mean", "max", "min", "std", "sum", "moment3", "moment4", "moment5")
 
@@ -46,6 +47,15 @@ def propagate(
         None if scale is None else scale.to(h.dtype).reshape(g.num_nodes) for scale in (src_scale, dst_scale)
     )
     return implementation("propagate", g.backend, h)(g, h, weight, src_scale, dst_scale)
+
+
+def sum_with_own(g: Graph, h: Tensor, own_weight: Tensor | float) -> Tensor:
+    """out_i = own_weight h_i + sum over j in N(i) of h_j, where `own_weight` is one number."""
+    expect_rows("h", h, g.num_nodes, "nodes")
+    kernel = fused_implementation("sum_with_own", g.backend, h)
+    if kernel and h.dim() == 2 and not (isinstance(own_weight, Tensor) and own_weight.dim()):
+        return kernel(g, h, own_weight)
+    return own_weight * h + propagate(g, h)
 
 
 def aggregate(
@@ -123,6 +133,21 @@ def gather_dst(g: Graph, h: Tensor) -> Tensor:
     """h_i for each edge j -> i."""
     expect_rows("h", h, g.num_nodes, "nodes")
     return implementation("gather_dst", g.backend, h)(g, h)
+
+
+def map_ends(
+    g: Graph, at_src: Tensor, at_dst: Tensor, weight: Tensor, bias: Tensor, *, relu: bool = False
+) -> Tensor:
+    """`linear` of ReLU(at_src_j + at_dst_i), for each edge j -> i. Both terms are [nodes, d]."""
+    expect_rows("at_src", at_src, g.num_nodes, "nodes")
+    if at_src.dim() != 2 or at_src.shape != at_dst.shape or weight.shape != (*bias.shape, at_src.shape[1]):
+        shapes = [tuple(each.shape) for each in (at_src, at_dst, weight, bias)]
+        raise ValueError(f"expected two [nodes, d], an [out, d] and an [out], not {shapes}")
+    kernel = fused_implementation("map_ends", g.backend, at_src)
+    if kernel and at_src.dtype == at_dst.dtype == weight.dtype == bias.dtype:
+        return kernel(g, at_src, at_dst, weight, bias, relu)
+    hidden = (gather_src(g, at_src) + gather_dst(g, at_dst)).relu()
+    return linear(hidden, weight, bias, relu=relu, backend=g.backend)
 
 
 def edge_softmax(g: Graph, scores: Tensor) -> Tensor:

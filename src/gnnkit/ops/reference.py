@@ -15,6 +15,7 @@ from gnnkit.graph import Graph
 
 EPSILON = 1e-5
 GATE_EPSILON = 1e-6
+LEAST_LENGTH = 1e-12
 MOMENTUM = 0.1
 
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
@@ -32,6 +33,15 @@ class NormState(NamedTuple):
     running_mean: Tensor
     running_var: Tensor
     training: bool
+
+
+class EdgeTail(NamedTuple):
+    """The arguments of `batch_norm` for new edge states, whose residual would be the old ones."""
+
+    state: NormState | None
+    row_scale: Tensor | None
+    activation: Activation
+    residual: bool
 
 
 def segment_sum(values: Tensor, segment: Tensor, count: int) -> Tensor:
@@ -150,8 +160,14 @@ def pool(g: Graph, h: Tensor, reduce: str) -> Tensor:
     return total if reduce == "sum" else total / counts.clamp(min=1)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return functional.linear(x, weight, bias)
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool = False) -> Tensor:
+    out = functional.linear(x, weight, bias)
+    return out.relu() if relu else out
+
+
+def unit_rows(x: Tensor, relu: bool) -> Tensor:
+    out = functional.normalize(x, dim=1, eps=LEAST_LENGTH)
+    return out.relu() if relu else out
 
 
 def batch_norm(

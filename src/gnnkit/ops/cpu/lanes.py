@@ -128,12 +128,26 @@ def address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     return builder.gep(array.data, [context.cast(builder, values[1], kinds[1], types.intp)])
 
 
-def _first_lanes(context: Any, builder: Any, count: Any, kind: Any) -> Any:
-    limit = repeat(builder, context.cast(builder, count, kind, types.int32))
-    return builder.icmp_signed("<", ir.VectorType(_INT, LANES)(list(range(LANES))), limit)
+def first_lanes(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", ir.VectorType(_INT, LANES)(list(range(LANES))), repeat(builder, count))
 
 
-def _is_packed(array: Any) -> bool:
+def masked_load(builder: Any, place: Any, mask: Any) -> Any:
+    place = builder.bitcast(place, FLOATS.as_pointer())
+    return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, place, _INT(4), mask, FLOATS(None))
+
+
+def masked_store(builder: Any, place: Any, mask: Any, vector: Any) -> None:
+    place = builder.bitcast(place, FLOATS.as_pointer())
+    _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), vector, place, _INT(4), mask)
+
+
+def emit_prefetch(builder: Any, place: Any) -> None:
+    """Start to bring an address into the second-level cache. An invalid one is ignored."""
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, _INT(0), _INT(2), _INT(1))
+
+
+def is_packed(array: Any) -> bool:
     return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
 
 
@@ -141,22 +155,20 @@ def _load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
     """The first `count` lanes from `array.flat[offset:]`, and 0 in the others. `count` may exceed LANES."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        place = builder.bitcast(address(context, builder, signature.args, values), FLOATS.as_pointer())
-        mask = _first_lanes(context, builder, values[2], count)
-        return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, place, _INT(4), mask, FLOATS(None))
+        mask = first_lanes(builder, context.cast(builder, values[2], count, types.int32))
+        return masked_load(builder, address(context, builder, signature.args, values), mask)
 
-    return (_floats(array, offset, count), generate) if _is_packed(array) else None
+    return (_floats(array, offset, count), generate) if is_packed(array) else None
 
 
 def _store(typing: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
     """Write the first `count` lanes to `array.flat[offset:]`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        place = builder.bitcast(address(context, builder, signature.args, values), FLOATS.as_pointer())
-        mask = _first_lanes(context, builder, values[2], count)
-        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), values[3], place, _INT(4), mask)
+        mask = first_lanes(builder, context.cast(builder, values[2], count, types.int32))
+        masked_store(builder, address(context, builder, signature.args, values), mask, values[3])
 
-    return (types.void(array, offset, count, _floats), generate) if _is_packed(array) else None
+    return (types.void(array, offset, count, _floats), generate) if is_packed(array) else None
 
 
 def _at(typing: Any, array: Any, offset: Any) -> Any:
@@ -166,6 +178,15 @@ def _at(typing: Any, array: Any, offset: Any) -> Any:
         return builder.load(address(context, builder, signature.args, values))
 
     return (array.dtype(array, offset), generate) if array.layout == "C" else None
+
+
+def _fetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start to bring `array.flat[offset]` into the cache. The offset may lie outside the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        emit_prefetch(builder, address(context, builder, signature.args, values))
+
+    return (types.void(array, offset), generate) if is_packed(array) else None
 
 
 def _total(typing: Any, vector: Any) -> Any:
@@ -185,4 +206,5 @@ def _total(typing: Any, vector: Any) -> Any:
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 at: Any = intrinsic(_at)
+fetch: Any = intrinsic(_fetch)
 total: Any = intrinsic(_total)

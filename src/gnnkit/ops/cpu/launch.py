@@ -23,6 +23,11 @@ def helper(function: Callable[..., Any]) -> Any:
     return compiled(**_OPTIONS, forceinline=True)(function)
 
 
+def routine(function: Callable[..., Any]) -> Any:
+    """A function for kernels to call that is too long to copy into each."""
+    return compiled(**_OPTIONS)(function)
+
+
 class Kernel:
     """A loop `for part in prange(len(bounds) - 1)`, whose parts write to separate memory.
 
@@ -38,7 +43,7 @@ class Kernel:
         self._threaded = compiled(**_OPTIONS | threaded)(twin)
 
     def __call__(self, bounds: Array, *arguments: Any) -> None:
-        arrays = [each.detach().numpy() if isinstance(each, Tensor) else each for each in arguments]
+        arrays = [each.numpy(force=True) if isinstance(each, Tensor) else each for each in arguments]
         if len(bounds) <= 2:
             self._serial(bounds, *arrays)
             return
@@ -50,6 +55,11 @@ class Kernel:
             torch.set_num_threads(threads)
 
 
+def values_of(tensor: Tensor) -> Array:
+    """The same memory, as an array."""
+    return tensor.numpy(force=True)
+
+
 def packed(values: Tensor | None) -> Tensor | None:
     return None if values is None else values.contiguous()
 
@@ -57,7 +67,7 @@ def packed(values: Tensor | None) -> Tensor | None:
 def even_bounds(rows: int) -> Array:
     """One run of rows for each thread."""
     parts = torch.get_num_threads()
-    return np.arange(parts + 1) * rows // parts
+    return np.array([rows * part // parts for part in range(parts + 1)])
 
 
 def balanced_bounds(pointers: Array) -> Array:

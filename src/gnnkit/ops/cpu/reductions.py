@@ -15,6 +15,7 @@ from gnnkit.graph import Graph
 from gnnkit.ops import reference
 from gnnkit.ops.cpu.lanes import LANES, at, fma, load, splat, store
 from gnnkit.ops.cpu.launch import Array, Kernel, helper, node_bounds, packed, whole_graph_bounds
+from gnnkit.ops.cpu.maxima import maximum
 from gnnkit.ops.cpu.messages import FUSED, add_to, can_fuse, edge_grads, joined, spread_back, statistics
 from gnnkit.ops.cpu.rows import plus_row
 
@@ -117,5 +118,7 @@ def aggregate(
 ) -> Tensor:
     if not can_fuse(reductions, (at_src, at_dst), at_edge, edge_rows):
         return reference.aggregate(g, reductions, at_src, at_dst, at_edge, edge_rows)
+    if reductions == ("max",) and at_src is not None and at_dst is None and at_edge is None:
+        return maximum(g, at_src).unsqueeze(1)
     slots = tuple(reductions.index(name) if name in reductions else -1 for name in FUSED)
     return _Aggregate.apply(g, slots, *map(packed, (at_src, at_dst, at_edge, edge_rows)))

@@ -12,33 +12,39 @@ from gnnkit.graph import Graph
 from gnnkit.ops import reference
 from gnnkit.ops.cpu.lanes import LANES, at, fma, load, splat, store, total
 from gnnkit.ops.cpu.launch import Array, Kernel, balanced_bounds, helper, node_bounds, packed
+from gnnkit.ops.cpu.rows import fetch_row, set_row
+
+_AHEAD = 64
 
 
 class Reversed(NamedTuple):
-    """The edges out of node j are `edge[ptr[j]:ptr[j + 1]]`, and they lead to `dst[ptr[j]:ptr[j + 1]]`."""
+    """The edges out of node j lead to `dst[ptr[j]:ptr[j + 1]]`, and `edge` holds their numbers likewise."""
 
     ptr: Array
     dst: Array
-    edge: Array
+    edge: Array | None
 
 
 @helper
-def _sort_by_source(in_ptr: Array, src: Array, ptr: Array, dst: Array, edge: Array) -> None:
+def _sort_by_source(in_ptr: Array, src: Array, ptr: Array, dst: Array, edge: Any) -> None:
     # ptr[j + 1] is the next free place of node j, and so ends as the start of node j + 1.
     for k in range(len(src)):
-        ptr[at(src, k) + 2] += 1
+        ptr[np.uint64(at(src, k) + 2)] += 1
     for j in range(1, len(ptr)):
         ptr[j] += ptr[j - 1]
     for i in range(len(in_ptr) - 1):
         for k in range(in_ptr[i], in_ptr[i + 1]):
-            place = at(ptr, at(src, k) + 1)
-            ptr[at(src, k) + 1] = place + 1
-            dst[place], edge[place] = i, k
+            j = np.uint64(at(src, k) + 1)
+            place = np.uint64(ptr[j])
+            ptr[j] += 1
+            dst[place] = i
+            if edge is not None:
+                edge[place] = k
 
 
-def reverse(g: Graph) -> Reversed:
-    ptr = np.zeros(g.num_nodes + 2, np.int64)
-    dst, edge = np.empty((2, g.num_edges), np.int64)
+def reverse(g: Graph, numbered: bool) -> Reversed:
+    ptr, dst = np.zeros(g.num_nodes + 2, np.int64), np.empty(g.num_edges, np.int64)
+    edge = np.empty_like(dst) if numbered else None
     _sort_by_source(g.in_ptr.numpy(), g.src.numpy(), ptr, dst, edge)
     return Reversed(ptr[:-1], dst, edge)
 
@@ -67,6 +73,7 @@ def _weighted_sum(
     weight: Any,
     other_scale: Any,
     own_scale: Any,
+    own_weight: Any,
     out: Array,
 ) -> None:
     width = h.shape[1]
@@ -74,12 +81,20 @@ def _weighted_sum(
     for part in prange(len(bounds) - 1):
         for i in range(bounds[part], bounds[part + 1]):
             own = _factor(None, None, own_scale, 0, i, 0)
+            for c in range(0, width, LANES):
+                fetch_row(h, i + _AHEAD, c)
+                fetch_row(out, i + _AHEAD, c)
             for head in range(heads):
                 end = (head + 1) * head_width
                 # Three vectors at a time, so that no addition waits for the one before it.
                 for c in range(end - head_width, end, 3 * LANES):
                     left = end - c
                     first = second = third = splat(0)
+                    if own_weight is not None:
+                        row = i * width + c
+                        first = own_weight * load(h, row, left)
+                        second = own_weight * load(h, row + LANES, left - LANES)
+                        third = own_weight * load(h, row + 2 * LANES, left - 2 * LANES)
                     for k in range(at(ptr, i), at(ptr, i + 1)):
                         j = at(other, k)
                         factor = _factor(weight, edge, other_scale, k, j, head)
@@ -129,7 +144,9 @@ class _Propagate(torch.autograd.Function):
         ctx.g, ctx.heads = g, 1 if weight is None else weight.shape[1]
         ctx.save_for_backward(h if ctx.needs_input_grad[2] else None, weight, src_scale, dst_scale)
         out = torch.empty_like(h)
-        _weighted_sum(node_bounds(g), g.in_ptr, g.src, None, h, ctx.heads, weight, src_scale, dst_scale, out)
+        _weighted_sum(
+            node_bounds(g), g.in_ptr, g.src, None, h, ctx.heads, weight, src_scale, dst_scale, None, out
+        )
         return out
 
     @staticmethod
@@ -139,10 +156,9 @@ class _Propagate(torch.autograd.Function):
         h, weight, src_scale, dst_scale = ctx.saved_tensors
         grad_h = grad_weight = None
         if ctx.needs_input_grad[1]:
-            ptr, dst, edge = g.derived(reverse)
-            edge, grad_h = None if weight is None else edge, torch.empty_like(grad)
-            bounds = balanced_bounds(ptr)
-            _weighted_sum(bounds, ptr, dst, edge, grad, ctx.heads, weight, dst_scale, src_scale, grad_h)
+            ptr, dst, edge = g.derived(reverse, weight is not None)
+            bounds, grad_h = balanced_bounds(ptr), torch.empty_like(grad)
+            _weighted_sum(bounds, ptr, dst, edge, grad, ctx.heads, weight, dst_scale, src_scale, None, grad_h)
         if ctx.needs_input_grad[2]:
             grad_weight = torch.empty_like(weight)
             _edge_products(node_bounds(g), g.in_ptr, g.src, h, grad, src_scale, dst_scale, grad_weight)
@@ -160,17 +176,53 @@ def propagate(
     return _Propagate.apply(g, h.contiguous(), packed(weight), packed(src_scale), packed(dst_scale))
 
 
+class _SumWithOwn(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, g: Graph, h: Tensor, own_weight: Tensor | float) -> Tensor:
+        ctx.g, ctx.own_weight, out = g, np.float32(float(own_weight)), torch.empty_like(h)
+        ctx.save_for_backward(h if ctx.needs_input_grad[2] else None)
+        _weighted_sum(node_bounds(g), g.in_ptr, g.src, None, h, 1, None, None, None, ctx.own_weight, out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (h,), (ptr, dst, _), grad = ctx.saved_tensors, ctx.g.derived(reverse, False), grad.contiguous()
+        grad_h = torch.empty_like(grad)
+        _weighted_sum(balanced_bounds(ptr), ptr, dst, None, grad, 1, None, None, None, ctx.own_weight, grad_h)
+        return None, grad_h, None if h is None else torch.dot(grad.flatten(), h.flatten())
+
+
+def sum_with_own(g: Graph, h: Tensor, own_weight: Tensor | float) -> Tensor:
+    return _SumWithOwn.apply(g, h.contiguous(), own_weight)
+
+
+@Kernel
+def _repeat_rows(bounds: Array, ptr: Array, values: Array, out: Array) -> None:
+    for part in prange(len(bounds) - 1):
+        for k in range(bounds[part], bounds[part + 1]):
+            for i in range(ptr[k], ptr[k + 1]):
+                for c in range(0, out.shape[1], LANES):
+                    fetch_row(out, i + _AHEAD, c)
+                    set_row(out, i, c, load(values, k * out.shape[1] + c, out.shape[1] - c))
+
+
 class _Pool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, g: Graph, h: Tensor) -> Tensor:
         ctx.g = g
         ptr, out = g.node_ptr.numpy(), h.new_empty(g.num_graphs, h.shape[1])
-        _weighted_sum(balanced_bounds(ptr), ptr, np.arange(g.num_nodes), None, h, 1, None, None, None, out)
+        _weighted_sum(
+            balanced_bounds(ptr), ptr, np.arange(g.num_nodes), None, h, 1, None, None, None, None, out
+        )
         return out
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
-        return None, grad.index_select(0, ctx.g.graph_of_node)
+        ptr, grad_h = ctx.g.node_ptr.numpy(), grad.new_empty(ctx.g.num_nodes, grad.shape[1])
+        _repeat_rows(balanced_bounds(ptr), ptr, grad.contiguous(), grad_h)
+        return None, grad_h
 
 
 def pool(g: Graph, h: Tensor, reduce: str) -> Tensor:
