@@ -119,13 +119,14 @@ def assert_updates_agree(
     row_scale = torch.rand(g.num_edges) + 0.5 if scaled else None
     terms, e = torch.randn(g.num_nodes, 4 * width), torch.randn(g.num_edges, d_edge)
     inputs = terms, e, torch.randn(width, d_edge) / d_edge**0.5, *torch.randn(2, width)
+    inputs += (torch.randn(g.num_edges, width),)
     results = []
     for backend, dtype in (("auto", torch.float32), ("torch", torch.float64)):
         running = torch.full((width,), 0.5, dtype=dtype), torch.full((width,), 2.0, dtype=dtype)
 
-        def update(terms, e, weight, gain, bias, backend=backend, running=running):
+        def update(terms, e, weight, gain, bias, other, backend=backend, running=running):
             state = NormState(gain, bias, *running, training) if normed else None
-            tail = activation and ops.EdgeTail(state, row_scale, activation, residual=width == d_edge)
+            tail = activation and ops.EdgeTail(state, row_scale, activation, e if width == d_edge else other)
             h, e = ops.gated_update(on_backend(g, backend), terms, e, weight, tail)
             return {"both": torch.cat([h, e]), "nodes": h, "edges": e}[read]
 
@@ -166,7 +167,9 @@ def test_a_second_backward_finds_the_gated_update_unchanged():
         torch.randn(shape, requires_grad=True) for shape in ((g.num_nodes, 20), (g.num_edges, 5), (5, 5))
     ]
     state = NormState(torch.ones(5), torch.zeros(5), torch.zeros(5), torch.ones(5), True)
-    loss = torch.cat(ops.gated_update(g, *inputs, ops.EdgeTail(state, None, "relu", True))).square().sum()
+    loss = (
+        torch.cat(ops.gated_update(g, *inputs, ops.EdgeTail(state, None, "relu", inputs[1]))).square().sum()
+    )
     first, second = (torch.autograd.grad(loss, inputs, retain_graph=True) for _ in range(2))
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
@@ -271,8 +274,8 @@ def test_large_room_is_used_again_but_never_while_a_view_lives(monkeypatch):
     assert second.data_ptr() != address and (view == 1).all()
     del view
     assert large.new_matrix(90, 8).data_ptr() == address
-    assert large.new_matrix(1000, 8).fill_(3).sum() == 24_000
-    assert [len(room) for room in large._spare] == [40_000]
+    assert large.new_matrix(130, 8).fill_(3).sum() == 3120
+    assert [len(room) for room in large._spare] == [5200]
 
 
 def test_gates_are_precise_from_shut_to_open():

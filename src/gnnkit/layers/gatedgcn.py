@@ -4,6 +4,7 @@ from torch import Tensor
 from gnnkit import ops
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Layer, Linear, Tail
+from gnnkit.nn.encoders import Factors
 
 
 class GatedGCN(Layer):
@@ -22,15 +23,22 @@ class GatedGCN(Layer):
         self.from_src, self.from_dst = Linear(ctx.d_in, ctx.d_out), Linear(ctx.d_in, ctx.d_out)
 
     def forward(
-        self, g: Graph, h: Tensor, e: Tensor | None, edge_tail: Tail | None = None
+        self,
+        g: Graph,
+        h: Tensor,
+        e: Tensor | None,
+        edge_tail: Tail | None = None,
+        e_factors: Factors | None = None,
     ) -> tuple[Tensor, Tensor | None]:
-        """With `edge_tail`, e' has been through it, which spares the memory of the raw scores."""
+        """The stack spares time and memory with `edge_tail`, to put e' through, and narrow `e_factors`."""
         assert e is not None
         # One product gives all four node terms. C's bias joins the last, which spares a pass over the edges.
         maps = self.own, self.message, self.from_src, self.from_dst
         bias = torch.cat([*(each.bias for each in maps[:3]), self.from_dst.bias + self.from_edge.bias])
         terms = ops.linear(h, torch.cat([each.weight for each in maps]), bias, backend=g.backend)
+        weight = self.from_edge.weight
+        edge_term = (e, weight) if e_factors is None else (e_factors.inputs, weight @ e_factors.weight)
         if edge_tail is None:
-            return ops.gated_update(g, terms, e, self.from_edge.weight)
-        h, e = ops.gated_update(g, terms, e, self.from_edge.weight, edge_tail.for_edges(g, e))
+            return ops.gated_update(g, terms, *edge_term)
+        h, e = ops.gated_update(g, terms, *edge_term, edge_tail.for_edges(g, e))
         return h, edge_tail.dropped(e)

@@ -14,6 +14,7 @@ from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
 from gnnkit.models.piecewise import in_pieces, suits_pieces
 from gnnkit.nn import Context, Layer, Tail
+from gnnkit.nn.encoders import Factors
 
 
 class Block(nn.Module):
@@ -26,15 +27,17 @@ class Block(nn.Module):
             ctx = replace(ctx, batch_norm=False, size_norm=False, dropout=0.0)
         self.tail = None if layer.owns_tail else Tail(ctx)
         self.edge_tail = Tail(ctx, "edge") if layer.updates_edges and not layer.owns_tail else None
-        # GatedGCN runs it in its own kernel. A subclass may do more to the edges, so it does not count.
-        self.passes_edge_tail = type(layer) is GatedGCN
+        # A subclass may do more to the edges, so it does not count.
+        self.fuses_edges = type(layer) is GatedGCN
 
-    def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def forward(
+        self, g: Graph, h: Tensor, e: Tensor | None, e_factors: Factors | None = None
+    ) -> tuple[Tensor, Tensor | None]:
         if self.tail is not None and suits_pieces(self.layer, self.tail, g, h):
             return in_pieces(self.layer, self.tail, g, h), e
         edge_tail = None if self.ctx.is_last or e is None else self.edge_tail  # no head reads the last state
-        if self.passes_edge_tail:
-            z, new_e = self.layer(g, h, e, edge_tail=edge_tail)
+        if self.fuses_edges:
+            z, new_e = self.layer(g, h, e, edge_tail, e_factors)
         else:
             z, new_e = self.layer(g, h, e)
             if edge_tail is not None and e is not None:
@@ -69,10 +72,11 @@ class Stack(ReadsInputs):
 
     def forward(self, g: Graph) -> Output:
         h, e = self.encode(g)
-        earlier = []
+        earlier, fused = [], self.blocks[0].fuses_edges
+        factors = self.edges.factors(g.edge, g.num_edges) if self.edges is not None and fused else None
         for index, block in enumerate(self.blocks):
             earlier += [h] if self.read_all_layers else []
-            h, e = block(g.for_layer(index), h, e)
+            h, e = block(g.for_layer(index), h, e, None if index else factors)
         del e  # it may be the largest array of all
         levels = {}
         for level, heads in zip(self.levels, self.heads, strict=True):

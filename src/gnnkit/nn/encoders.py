@@ -1,12 +1,20 @@
 """From a graph's input fields to states."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from gnnkit.data.schema import Field
 from gnnkit.nn.modules import Linear
+
+
+class Factors(NamedTuple):
+    """States that are `inputs weight^T`."""
+
+    inputs: Tensor
+    weight: Tensor
 
 
 class _Categories(nn.Module):
@@ -61,6 +69,16 @@ class Encoder(nn.Module):
             return inputs[0] if len(inputs) == 1 else torch.cat(inputs, dim=1)
         first, *others = (encode(each) for encode, each in zip(self.maps, inputs, strict=True))
         return sum(others, first)
+
+    def factors(self, values: Mapping[str, Tensor], rows: int) -> Factors | None:
+        """The states as a product, where they are the map of a few numbers."""
+        linear = self.maps[0] if len(self.maps) == 1 else None
+        drawn = any(field.name == "laplacian" for field in self.fields)
+        if not isinstance(linear, Linear) or linear.in_features >= self.width or drawn:
+            return None
+        ones = self.one.expand(rows, 1)
+        numbers = self._matrix(self.fields[0], values[self.fields[0].name]) if self.fields else ones
+        return Factors(torch.cat([numbers, ones], 1), torch.cat([linear.weight, linear.bias[:, None]], 1))
 
     def _matrix(self, field: Field, values: Tensor) -> Tensor:
         values = values.reshape(len(values), field.width)

@@ -102,9 +102,7 @@ class Tail(nn.Module):
 
     def for_edges(self, g: Graph, e: Tensor) -> ops.EdgeTail:
         """All of it but the dropout, for an operation to apply to the successor of `e`."""
-        return ops.EdgeTail(
-            self._state, self._row_scale(g, e), self.ctx.activation, self.ctx.skip(e) is not None
-        )
+        return ops.EdgeTail(self._state, self._row_scale(g, e), self.ctx.activation, self.ctx.skip(e))
 
     def dropped(self, out: Tensor) -> Tensor:
         return functional.dropout(out, self.ctx.dropout) if self.training and self.ctx.dropout else out

@@ -29,7 +29,7 @@ def gated_update(
             mask=g.edge_mask,
             row_scale=tail.row_scale,
             activation=tail.activation,
-            residual=e if tail.residual else None,
+            residual=tail.residual,
             backend=g.backend,
         )
     return own + gated, scores
@@ -42,12 +42,10 @@ def _check(g: Graph, terms: Tensor, e: Tensor, weight: Tensor, tail: EdgeTail | 
         raise ValueError(
             f"a weight of {weight.shape} does not suit terms of {terms.shape} and an e of {e.shape}"
         )
-    if tail is not None:
-        expect_rows("row_scale", tail.row_scale, g.num_edges, "edges")
-        widths = {
-            len(weight),
-            *(tail.state.weight.shape if tail.state else ()),
-            *(e.shape[1:] if tail.residual else ()),
-        }
-        if len(widths) > 1:
-            raise ValueError(f"the scores, their norm and their residual differ in width: {sorted(widths)}")
+    if tail is None:
+        return
+    expect_rows("row_scale", tail.row_scale, g.num_edges, "edges")
+    if tail.state is not None and len(tail.state.weight) != len(weight):
+        raise ValueError(f"a norm of width {len(tail.state.weight)} does not suit scores of {len(weight)}")
+    if tail.residual is not None and tail.residual.shape != (g.num_edges, len(weight)):
+        raise ValueError(f"a residual of {tail.residual.shape} does not suit scores of width {len(weight)}")

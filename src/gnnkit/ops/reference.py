@@ -36,12 +36,12 @@ class NormState(NamedTuple):
 
 
 class EdgeTail(NamedTuple):
-    """The arguments of `batch_norm` for new edge states, whose residual would be the old ones."""
+    """The arguments of `batch_norm` for new edge states."""
 
     state: NormState | None
     row_scale: Tensor | None
     activation: Activation
-    residual: bool
+    residual: Tensor | None
 
 
 def segment_sum(values: Tensor, segment: Tensor, count: int) -> Tensor:
@@ -191,6 +191,7 @@ def batch_norm(
 
 def _masked_norm(x: Tensor, state: NormState, mask: Tensor) -> Tensor:
     mean, variance = state.running_mean, state.running_var
+    x = x.to(mean.dtype)  # bfloat16 cannot count past 256
     if state.training:
         count = mask.sum().to(x.dtype)
         batch_mean = torch.where(mask, x, 0).sum(0) / count.clamp(min=1)

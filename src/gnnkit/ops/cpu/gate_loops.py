@@ -161,14 +161,12 @@ def _through_product(
     first, next_first = every_row(zeros), every_row(zeros)
     if by_residual is not None:
         first, next_first = rows_from(by_residual, start), rows_from(by_residual, after)
-    ahead = rows_from(by_scores, after), next_first
-    multiply(
-        block, rows_from(weight, 0), first, rows_from(grad_e, start), (rows, width, d_edge), NO_FLOOR, ahead
-    )
-    ahead = rows_from(e, stop), rows_from(grad_e, stop)
-    add_transposed(
-        block, rows_from(e, start), rows_from(grad_weight, own * width), (width, rows, d_edge), ahead
-    )
+    ahead, sizes = (rows_from(by_scores, after), next_first), (rows, width, d_edge)
+    if len(grad_e):
+        multiply(block, rows_from(weight, 0), first, rows_from(grad_e, start), sizes, NO_FLOOR, ahead)
+        ahead = rows_from(e, stop), rows_from(grad_e, stop)
+    own_weight = rows_from(grad_weight, own * width)
+    add_transposed(block, rows_from(e, start), own_weight, (width, rows, d_edge), ahead)
 
 
 @Kernel

@@ -1,4 +1,4 @@
-"""Room for arrays as large as edges x width.
+"""Room for large arrays.
 
 A heap that keeps freed memory cuts such arrays up for smaller ones, and then grows to place the next.
 So in a process that keeps its memory, they have mappings of their own, which are used again.
@@ -14,9 +14,10 @@ from torch import Tensor
 
 from gnnkit.core.allocator import keeps_freed_memory
 
-_LEAST_BYTES = 32 << 20
+_LEAST_BYTES = 4 << 20
 # Batches differ in size, and pages that are never touched cost nothing.
 _HEADROOM = 1.25
+_MOST_WASTE = 3
 
 _spare: list[mmap.mmap] = []
 _taking = threading.Lock()
@@ -35,9 +36,9 @@ def new_matrix(rows: int, columns: int) -> Tensor:
 
 def _take(size: int) -> mmap.mmap:
     with _taking:
-        if fitting := [room for room in _spare if len(room) >= size]:
+        if fitting := [room for room in _spare if size <= len(room) <= _MOST_WASTE * size]:
             _spare.remove(room := min(fitting, key=len))
             return room
-        if _spare:  # too small, so the new one takes its place
-            _spare.remove(max(_spare, key=len))
+        if outgrown := [room for room in _spare if len(room) < size < _HEADROOM * len(room)]:
+            _spare.remove(outgrown[0])
     return mmap.mmap(-1, int(size * _HEADROOM), mmap.MAP_PRIVATE)
