@@ -6,7 +6,6 @@ or a replaced tensor gives a wrong result. Whatever would make a GPU's host wait
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 aten = torch.ops.aten
 _WAITING = {aten._local_scalar_dense, aten.nonzero, aten.masked_select, aten.bincount, aten.equal}
@@ -15,8 +14,18 @@ _WAITING |= {aten.lift_fresh}  # `torch.tensor(...)`, which is a copy from the h
 _INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
 
 
-def _tensors(tree):
-    return [each for each in tree_leaves(tree) if isinstance(each, torch.Tensor)]
+def _tensors(value):
+    if isinstance(value, torch.Tensor):
+        return [value]
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else ()
+    return [tensor for part in parts for tensor in _tensors(part)]
+
+
+def _memory(value):
+    """`data` holds a tensor's memory as it is now, whatever later becomes of the tensor."""
+    if isinstance(value, (list, tuple)):
+        return [_memory(each) for each in value]
+    return value.data if isinstance(value, torch.Tensor) else value
 
 
 def _waits(func, args, kwargs):
@@ -38,14 +47,14 @@ class Tape(TorchDispatchMode):
             raise RuntimeError(f"{func} makes the host wait")
         result = func(*args, **kwargs)
         if func.namespace == "aten" and not func.is_view and torch.Tag.inplace_view not in func.tags:
-            # `data` holds the memory as it is now, whatever later becomes of the tensor.
-            self.calls.append((func, *tree_map_only(torch.Tensor, lambda t: t.data, (args, kwargs, result))))
+            kept = {name: _memory(value) for name, value in kwargs.items()}
+            self.calls.append((func, _memory(args), kept, _memory(_tensors(result))))
         return result
 
     @torch.no_grad()
     def play(self):
-        for func, args, kwargs, result in self.calls:
-            for home, values in zip(_tensors(result), _tensors(func(*args, **kwargs)), strict=True):
+        for func, args, kwargs, homes in self.calls:
+            for home, values in zip(homes, _tensors(func(*args, **kwargs)), strict=True):
                 if home.data_ptr() != values.data_ptr():
                     home.copy_(values)
 

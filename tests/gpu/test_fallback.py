@@ -166,3 +166,13 @@ def test_a_reference_step_that_is_too_large_leaves_the_run_eager(device, monkeyp
     _, record = choose_engine(run.model, run.train, run.val, device)
     assert record.name == "eager" and "nothing is checked" in record.reason
     assert next(run.train.epoch()).graph.backend == "auto"
+
+
+def test_a_resume_without_triton_is_eager_on_the_reference(monkeypatch):
+    run = set_up("gcn", toy(), torch.device("cpu"))
+    monkeypatch.setattr(choice, "why_no_triton", lambda device: "no C compiler")
+    _, record = choose_engine(
+        run.model, run.train, run.val, torch.device("cuda", 0), EngineRecord("captured")
+    )
+    assert record == EngineRecord("eager", "Triton does not work: no C compiler", True, True)
+    assert next(run.val.epoch()).graph.backend == "torch"

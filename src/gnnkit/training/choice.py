@@ -48,7 +48,7 @@ def choose_engine(
     recorder = recorder_for(device)
     if recorder is None:
         return make_engine(model, train), EngineRecord()
-    record = kept or _first_choice(model, train, val, device)
+    record = _check_triton(model, device) or kept or _first_choice(model, train, val)
     if record.kernels_refused:
         _switch("torch", model, train, val)
     if record.name == "captured":
@@ -65,12 +65,10 @@ def choose_engine(
     return make_engine(model, train), record
 
 
-def _first_choice(model: Model, train: BatchSource, val: BatchSource, device: torch.device) -> EngineRecord:
+def _first_choice(model: Model, train: BatchSource, val: BatchSource) -> EngineRecord:
     backend = model.header.spec.settings.train.backend
     if backend != "auto":
         return EngineRecord(reason=f"train.backend is {backend!r}")
-    if device.type == "cuda" and (cause := why_no_triton(device)):
-        return _without_kernels(f"Triton does not work: {cause}")
     if fault := _check_kernels(model, train):
         return fault
     reason = why_eager(model.network, train, val)
@@ -92,6 +90,13 @@ def _switch(backend: Backend, model: Model, *sources: BatchSource) -> None:
     use_backend(model.network, backend)
     for source in sources:
         switch_backend(source, backend)
+
+
+def _check_triton(model: Model, device: torch.device) -> EngineRecord | None:
+    """On a resume too, since the operations would otherwise turn to the reference unrecorded."""
+    needed = device.type == "cuda" and model.header.spec.settings.train.backend == "auto"
+    cause = why_no_triton(device) if needed else None
+    return _without_kernels(f"Triton does not work: {cause}") if cause else None
 
 
 def _check_kernels(model: Model, train: BatchSource) -> EngineRecord | None:
