@@ -18,7 +18,7 @@ from gnnkit.training.model import new_model
 class Training:
     def __init__(self, dataset: Dataset, split: Split, spec: RunSpec) -> None:
         parts = Parts(dataset, spec, torch.device("cpu"))
-        parts.split = split
+        parts.split, self.streams = split, parts.streams
         (self.train, statistics), self.val = parts.for_training(), parts.for_scoring("val")
         model = new_model(spec, parts.schema, statistics, parts.device)
         self.network, self.engine, self.epochs = (

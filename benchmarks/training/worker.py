@@ -5,7 +5,7 @@ import resource
 import sys
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
@@ -16,6 +16,8 @@ from gnnkit.data.records import Split
 from gnnkit.experiment.plan import plan_runs
 
 WARM_UP_STEPS = 3
+PRODUCTS = ("aten::mm", "aten::addmm", "aten::bmm", "_Linear")
+FUSED_PRODUCTS = ("_Towers", "_GatedUpdate", "_MapEnds")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,13 @@ class Case:
     dataset: str
     threads: int
     graphs: int | None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def named(cls, name: str, threads: int = 1, graphs: int | None = None) -> "Case":
+        """From MODEL:DATASET, or MODEL:DATASET:GRAPHS."""
+        model, dataset, *count = name.split(":")
+        return cls(model, dataset, threads, int(count[0]) if count else graphs)
 
 
 class Training(Protocol):
@@ -44,7 +53,8 @@ def serve(library: str, keeps_memory: bool, case: Case, pipe: Connection) -> Non
     if case.graphs:
         split = Split(split.train[: case.graphs], split.val[: max(case.graphs // 10, 1)], split.test)
     module = importlib.import_module(f"benchmarks.training.in_{library}")
-    training: Training = module.Training(dataset, split, plan_runs(case.model, dataset)[0])
+    spec = plan_runs(case.model, dataset, settings=case.settings)[0]
+    training: Training = module.Training(dataset, split, spec)
 
     def epoch(steps: int | None = None) -> float:
         started = time.perf_counter()
@@ -60,6 +70,7 @@ def serve(library: str, keeps_memory: bool, case: Case, pipe: Connection) -> Non
         "warm up": lambda: epoch(WARM_UP_STEPS),
         "epoch": epoch,
         "peak memory": peak_memory,
+        "streams": lambda: training.streams,
         "product share": lambda: product_share(training),
     }
     while True:
@@ -70,7 +81,8 @@ def peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def product_share(training: Training) -> float:
+def product_share(training: Training) -> list[float]:
+    """Of the products alone, and of the kernels in which one is fused with other work."""
     import torch
 
     training.network.train()
@@ -78,4 +90,8 @@ def product_share(training: Training) -> float:
         for batch in islice(training.batches(), 10):
             training.step(batch)
     times = {event.key: event.self_cpu_time_total for event in profile.key_averages()}
-    return sum(times.get(f"aten::{name}", 0) for name in ("mm", "addmm", "bmm")) / sum(times.values())
+    return [
+        sum(time for name, time in times.items() if name.removesuffix("Backward") in kinds)
+        / sum(times.values())
+        for kinds in (PRODUCTS, FUSED_PRODUCTS)
+    ]

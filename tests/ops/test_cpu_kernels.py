@@ -1,6 +1,5 @@
 """Each fused kernel against the reference, in values and gradients."""
 
-import os
 import subprocess
 import sys
 
@@ -11,35 +10,11 @@ from hypothesis import strategies as st
 
 from gnnkit import ops
 from gnnkit.graph import Graph
-from gnnkit.ops.cpu import large, products
 from gnnkit.ops.cpu.launch import Kernel, even_bounds
 from gnnkit.ops.cpu.messages import FUSED
 from gnnkit.ops.reference import NormState
-from tests.graphs import awkward_batch, on_backend, values_and_gradients
-
-seeds = st.integers(0, 2**31)
-widths = st.sampled_from([1, 3, 14, 16, 17, 33, 48, 70, 145])
-
-
-@pytest.fixture(params=[1, 3], ids=["one thread", "three threads"])
-def threads(request):
-    before = torch.get_num_threads()
-    torch.set_num_threads(request.param)
-    yield request.param
-    torch.set_num_threads(before)
-
-
-def assert_backends_agree(g, function, *inputs, tolerance=1e-4):
-    fused, plain = (
-        values_and_gradients(lambda *args, b=backend: function(on_backend(g, b), *args), *inputs)
-        for backend in ("auto", "torch")
-    )
-    torch.testing.assert_close(fused, plain, rtol=tolerance, atol=tolerance)
-
-
-def batch(seed, **options):
-    torch.manual_seed(seed)
-    return awkward_batch(seed, **options)
+from tests.graphs import values_and_gradients
+from tests.ops.comparing import assert_backends_agree, batch, random_values, seeds, widths
 
 
 @given(seeds, widths, st.sampled_from(["sum", "mean", "max", "min"]))
@@ -68,10 +43,6 @@ def test_propagate_with_learned_scales():
         torch.randn(g.num_nodes, 5),
         *torch.rand(2, g.num_nodes),
     )
-
-
-def random_values(rows, width, ties):
-    return torch.randint(-1, 2, (rows, width)).float() if ties else torch.randn(rows, width)
 
 
 @given(seeds, widths, st.lists(st.sampled_from(FUSED), min_size=1, unique=True), st.booleans())
@@ -105,136 +76,6 @@ def test_attend(threads, seed, width, heads, spread):
     assert_backends_agree(g, ops.attend, torch.randn(g.num_nodes, width * heads), *scores)
 
 
-@given(seeds, widths, st.sampled_from([1, 3]))
-def test_gated_mean(threads, seed, width, spread):
-    g = batch(seed)
-    inputs = *torch.randn(3, g.num_nodes, width) * spread, torch.randn(g.num_edges, width)
-    assert_backends_agree(g, lambda g, *terms: torch.cat(ops.gated_mean(g, *terms)), *inputs)
-
-
-def assert_updates_agree(
-    g, width, d_edge, activation, *, training=True, scaled=False, normed=True, read="both"
-):
-    """Against the separate operations in float64. Without an activation there is no tail."""
-    row_scale = torch.rand(g.num_edges) + 0.5 if scaled else None
-    terms, e = torch.randn(g.num_nodes, 4 * width), torch.randn(g.num_edges, d_edge)
-    inputs = terms, e, torch.randn(width, d_edge) / d_edge**0.5, *torch.randn(2, width)
-    inputs += (torch.randn(g.num_edges, width),)
-    results = []
-    for backend, dtype in (("auto", torch.float32), ("torch", torch.float64)):
-        running = torch.full((width,), 0.5, dtype=dtype), torch.full((width,), 2.0, dtype=dtype)
-
-        def update(terms, e, weight, gain, bias, other, backend=backend, running=running):
-            state = NormState(gain, bias, *running, training) if normed else None
-            tail = activation and ops.EdgeTail(state, row_scale, activation, e if width == d_edge else other)
-            h, e = ops.gated_update(on_backend(g, backend), terms, e, weight, tail)
-            return {"both": torch.cat([h, e]), "nodes": h, "edges": e}[read]
-
-        results.append([*values_and_gradients(update, *(each.to(dtype) for each in inputs)), *running])
-    torch.testing.assert_close(*results, rtol=2e-3, atol=2e-3, check_dtype=False)
-
-
-@given(seeds, widths, st.sampled_from([None, "relu", "none"]), st.booleans(), st.booleans())
-def test_gated_update(threads, seed, width, activation, training, normed):
-    assert_updates_agree(batch(seed), width, width, activation, training=training, normed=normed)
-
-
-@pytest.mark.parametrize("read", ["both", "nodes", "edges"])
-@pytest.mark.parametrize("d_edge", [3, 20, 37])
-def test_gated_update_of_other_widths_and_with_one_result_unread(read, d_edge):
-    assert_updates_agree(batch(1), 20, d_edge, "relu", read=read)
-
-
-@pytest.mark.parametrize("activation", ["elu", "gelu"])
-def test_gated_update_with_size_norm_and_smooth_activations(activation):
-    assert_updates_agree(batch(2), 20, 20, activation, scaled=True)
-
-
-def test_gated_update_over_many_blocks_and_at_a_hub(threads):
-    assert_updates_agree(batch(0, graphs=150), 70, 70, "none")
-    assert_updates_agree(Graph.from_edges(range(1, 400), [7] * 399, 400), 19, 19, "none")
-
-
-@pytest.mark.parametrize("edges", [0, 1])
-def test_gated_update_of_too_few_edges_for_a_variance(edges):
-    torch.manual_seed(0)
-    assert_updates_agree(Graph.from_edges([0] * edges, [1] * edges, [0, 2, 0]), 5, 5, "relu")
-
-
-def test_a_second_backward_finds_the_gated_update_unchanged():
-    g = batch(0)
-    inputs = [
-        torch.randn(shape, requires_grad=True) for shape in ((g.num_nodes, 20), (g.num_edges, 5), (5, 5))
-    ]
-    state = NormState(torch.ones(5), torch.zeros(5), torch.zeros(5), torch.ones(5), True)
-    loss = (
-        torch.cat(ops.gated_update(g, *inputs, ops.EdgeTail(state, None, "relu", inputs[1]))).square().sum()
-    )
-    first, second = (torch.autograd.grad(loss, inputs, retain_graph=True) for _ in range(2))
-    torch.testing.assert_close(first, second, rtol=0, atol=0)
-
-
-@given(seeds, widths, widths, st.booleans(), st.sampled_from([4, 60]))
-def test_map_ends(threads, seed, d_in, d_out, relu, graphs):
-    g = batch(seed, graphs=graphs)
-    # Whole numbers make every sum exact, so that no ReLU turns on a rounding.
-    shapes = (g.num_nodes, d_in), (g.num_nodes, d_in), (d_out, d_in), (1, d_out)
-    *inputs, bias = (random_values(*shape, ties=True) for shape in shapes)
-    assert_backends_agree(
-        g, lambda g, *args: ops.map_ends(g, *args, relu=relu), *inputs, bias[0], tolerance=1e-3
-    )
-
-
-@given(
-    seeds,
-    st.integers(1, 400),
-    st.integers(1, 200),
-    st.integers(1, 200),
-    st.sampled_from(["none", "row", "relu", "matrix"]),
-)
-def test_linear(threads, seed, rows, d_in, d_out, start):
-    torch.manual_seed(seed)
-    x, weight = random_values(rows, d_in, ties=True), random_values(d_in, d_out, ties=True).T
-    bias = {"none": None, "matrix": torch.randn(rows, d_out)}.get(start, torch.randn(d_out))
-    fused = values_and_gradients(
-        lambda *args: products._Linear.apply(*args, start == "relu"), x, weight, bias
-    )
-    plain = values_and_gradients(
-        lambda *args: ops.linear(*args, relu=start == "relu", backend="torch"), x, weight, bias
-    )
-    torch.testing.assert_close(fused, plain, rtol=1e-4, atol=2e-4)
-
-
-def test_a_long_product_keeps_its_precision_and_shows_a_nan():
-    torch.manual_seed(0)
-    x, weight = torch.rand(200_000, 9), torch.rand(7, 9, requires_grad=True)
-    ops.linear(x, weight).sum().backward()
-    torch.testing.assert_close(weight.grad[0].double(), x.double().sum(0), rtol=1e-5, atol=0)
-    x[5, 2] = torch.nan
-    assert ops.linear(x, weight, relu=True).isnan().any(1).nonzero().tolist() == [[5]]
-
-
-def test_a_product_that_does_not_fit_is_refused():
-    x = torch.ones(5000, 64)
-    for weight, bias in ((torch.ones(64, 63), None), (torch.ones(64, 64), torch.ones(63))):
-        with pytest.raises(RuntimeError):
-            ops.linear(x, weight, bias)
-
-
-def test_products_on_a_processor_with_narrow_registers(tmp_path):
-    script = """if True:
-        import torch
-        from gnnkit.ops.cpu import products, tiles
-        assert not tiles.HAS_WIDE_REGISTERS
-        torch.manual_seed(0)
-        for d_out in (5, 32, 70):
-            x, weight = torch.randn(131, 37), torch.randn(d_out, 37)
-            torch.testing.assert_close(products._Linear.apply(x, weight, None, False), x @ weight.T)
-    """
-    narrow = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", script], env=os.environ | narrow, check=True)
-
-
 @given(seeds, widths, st.sampled_from(["relu", "elu", "none"]))
 def test_unit_rows(threads, seed, width, activation):
     torch.manual_seed(seed)
@@ -261,29 +102,6 @@ def test_sum_with_own(threads, seed, width):
     h = torch.randn(g.num_nodes, width)
     assert_backends_agree(g, ops.sum_with_own, h, torch.randn(()), tolerance=1e-3)
     assert_backends_agree(g, lambda g, h: ops.sum_with_own(g, h, 1.5), h)
-
-
-def test_large_room_is_used_again_but_never_while_a_view_lives(monkeypatch):
-    monkeypatch.setattr(large, "keeps_freed_memory", lambda: True)
-    monkeypatch.setattr(large, "_LEAST_BYTES", 1)
-    monkeypatch.setattr(large, "_spare", [])
-    first = large.new_matrix(100, 8).fill_(1)
-    address, view = first.data_ptr(), first.detach()[50:].numpy()
-    del first
-    second = large.new_matrix(100, 8).fill_(2)
-    assert second.data_ptr() != address and (view == 1).all()
-    del view
-    assert large.new_matrix(90, 8).data_ptr() == address
-    assert large.new_matrix(130, 8).fill_(3).sum() == 3120
-    assert [len(room) for room in large._spare] == [5200]
-
-
-def test_gates_are_precise_from_shut_to_open():
-    scores = torch.linspace(-120, 120, 4801)[None]
-    g, ones = Graph.from_edges([0], [0], 1), torch.ones_like(scores)
-    exact = scores.double().sigmoid()
-    fused, _ = ops.gated_mean(g, ones, 0 * ones, 0 * ones, scores)
-    torch.testing.assert_close(fused.double(), exact / (exact + 1e-6), rtol=1e-6, atol=1e-30)
 
 
 def test_a_hub_of_thousands():
