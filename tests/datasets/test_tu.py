@@ -207,6 +207,9 @@ def test_a_capped_set_keeps_every_class_though_its_file_is_sorted(real_data):
         ("1,5\n-2,25\n", [[1.5], [-2.25]]),
         ("3\n1,5e2\n", [[3], [150]]),
         ("1,5, 2,5\n3,0, 4,5\n", [[1.5, 2.5], [3, 4.5]]),
+        ("1,5, 2,5,\n3,0, 4,5,\n", [[1.5, 2.5], [3, 4.5]]),
+        ("1,5 , 2,5\n3,0, 4,5 ,\n", [[1.5, 2.5], [3, 4.5]]),
+        ("1,5,\t2,5\n3,0,\t4,5\n", [[1.5, 2.5], [3, 4.5]]),
         ("1,5 2\n3 4,5\n", [[1.5, 2], [3, 4.5]]),
     ],
 )
@@ -254,6 +257,8 @@ def test_a_title_is_passed_over_and_reported(kind):
     ("changes", "message"),
     [
         ({"A": "l, 2\n2, 1\n"}, "line 1, column 1: 'l'"),
+        ({"A": "l 2\n2 1\n"}, "line 1, column 1: 'l'"),
+        ({"A": "Edges\nl\t2\n2\t1\n"}, "line 2, column 1: 'l'"),
         ({"A": "no edges\n"}, "line 1, column 1: 'no'"),
         ({"A": "Edges\n1, 2\n2, 9\n"}, "line 3, column 2: there is no node 9"),
         ({"graph_labels": "NaN\n1\n1\n2\n"}, "line 1, column 1: 'NaN'"),

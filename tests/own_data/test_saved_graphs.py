@@ -236,3 +236,15 @@ def test_edge_masks_are_found_after_a_graph_without_edges(parts):
     torch.save([Data(x=torch.ones(2, 1)), masked, masked], "graphs.pt")
     split = generate("pyg", source="graphs.pt").split()
     assert (split.level, split.val.tolist(), split.test.tolist()) == ("edge", [1, 4], [0, 3])
+
+
+def test_two_masks_for_one_part_are_refused_where_they_differ():
+    first, second = torch.eye(3, dtype=torch.bool)[:2]
+    graph = ring(edge_y=torch.tensor([0, 1, 0]), train_mask=first, edge_train_mask=second)
+    torch.save(graph.update({"x": torch.ones(4, 1)}), "graph.pt")
+    with pytest.raises(
+        InputError, match=r"graph.pt: 'train_mask' and 'edge_train_mask' both split the edges"
+    ):
+        generate("pyg", source="graph.pt")
+    torch.save(graph.update({"train_mask": second}), "graph.pt")
+    assert generate("pyg", source="graph.pt").split().train.tolist() == [1]

@@ -25,7 +25,6 @@ ENDINGS = (".pt", ".pth", ".pyg")
 
 _STRUCTURE = ("edge_index", "num_nodes")
 _ALWAYS_OF_NODES = ("x", "pos", "z", "normal")  # by PyG's conventions
-_PREFIXED_MASK = re.compile(r"^(?:node|edge)_(?=(?:train|val|test)_mask$)")
 _EXPECTED = "save a Data object, a list of them, or an InMemoryDataset's file, with torch.save"
 
 
@@ -78,10 +77,7 @@ def read(path: Path, limits: Limits) -> list[GraphRecord]:
             log.warning("%s: %r is left out, as it has no row for each node, edge or graph", path, key)
     records = []
     for each, size in zip(arrays, sizes, strict=True):
-        node, edge, graph = (
-            {_PREFIXED_MASK.sub("", k): each[k] for k in levels if k in each and levels[k] == at}
-            for at in LEVELS
-        )
+        node, edge, graph = ({k: each[k] for k in levels if k in each and levels[k] == at} for at in LEVELS)
         graph = {key: values[0, ...] if values.shape[:1] == (1,) else values for key, values in graph.items()}
         src, dst = each["edge_index"] if size["edge"] else np.empty((2, 0), np.int64)
         records.append(GraphRecord(size["node"], src, dst, node, edge, graph))

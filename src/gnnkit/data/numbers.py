@@ -19,6 +19,7 @@ from gnnkit.data.text import read_lines
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _LARGEST = {True: 2**53, False: float(np.finfo(np.float32).max)}
 _LONGEST_TITLE = 20  # lines
+_BETWEEN_DECIMAL_COMMAS = r"\s*,\s+| +"
 
 
 def _lines(member: Member) -> Iterator[tuple[int, str]]:
@@ -48,7 +49,7 @@ def _cells(line: str, decimal: Decimal) -> list[str]:
         return values.split()
     if re.fullmatch(r'[^"]*("[^"]{0,99}"\s*(,[^"]*|$))+', values):
         return next(csv.reader([values], skipinitialspace=True))
-    return re.split(r",?\s+", values) if decimal == "comma" else values.split(",")
+    return re.split(_BETWEEN_DECIMAL_COMMAS, values.rstrip()) if decimal == "comma" else values.split(",")
 
 
 def _title(member: Member) -> list[str]:
@@ -62,13 +63,20 @@ def _title(member: Member) -> list[str]:
 
     head = [line for _, line in islice(_lines(member), _LONGEST_TITLE + 1)]
     title = list(takewhile(is_text, head))
-    return title if len(title) < len(head) else []
+    if len(title) == len(head):
+        return []
+    # Where spaces part the values, `l 2` above `2 1` is a mistyped row.
+    row, above = head[len(title)].split(), title[-1].split() if title else []
+    is_row = (
+        len(above) == len(row) and all(map(_NUMBER.fullmatch, row)) and any(map(_NUMBER.fullmatch, above))
+    )
+    return title[:-1] if is_row else title
 
 
 def _refuse_doubtful_commas(member: Member, whole: bool, skip: int) -> None:
     """`1,5` is one number or two. Any line that cannot have decimal commas settles it for the file."""
     value = r"[+-]?\d+(,0+)?" if whole else r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?"
-    doubtful, first = re.compile(rf"{value}(,? +{value})*"), None
+    doubtful, first = re.compile(rf"{value}(({_BETWEEN_DECIMAL_COMMAS}){value})*\s*,*"), None
     for number, line in islice(_lines(member), skip, None):
         if not doubtful.fullmatch(line):
             return

@@ -1,6 +1,8 @@
 """The user's graphs as DGL or PyG saved them. Such a file is loaded whole."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +38,7 @@ class SavedGraphs(Reader):
             self.folds = self.described.splits()
         else:
             try:
+                self.records = [_with_bare_masks(each) for each in self.records]
                 self.mapped = choose_fields(
                     list(held_arrays(self.records)), targets, settings.inputs, settings.task
                 )
@@ -87,6 +90,17 @@ class SavedGraphs(Reader):
             changes.append(f"Kept, but not as inputs: {listed(extras)}. --set inputs=A,B chooses the inputs.")
         keys = [each.key for each in self.mapped if each.field.role == "target"]
         return [*changes, *describe_targets(self.schema, keys)]
+
+
+def _with_bare_masks(record: GraphRecord) -> GraphRecord:
+    """`edge_train_mask` is the edges' `train_mask`, and likewise for nodes."""
+    node, edge = dict(record.node), dict(record.edge)
+    for (level, fields), mask in product((("node", node), ("edge", edge)), MASKS):
+        if (prefixed := f"{level}_{mask}") in fields:
+            values = fields.pop(prefixed)
+            if not np.array_equal(fields.setdefault(mask, values), values):
+                raise InputError(f"{mask!r} and {prefixed!r} both split the {level}s, and differ; keep one")
+    return replace(record, node=node, edge=edge)
 
 
 def _gives_split(record: GraphRecord, level: Level) -> bool:
