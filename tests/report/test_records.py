@@ -135,3 +135,14 @@ def test_a_table_without_baselines_is_named(shipped):
 
 def test_the_records_that_ship_are_found():
     assert (records.shipped_folder() / records.MARKER).is_file()
+
+
+def test_a_baseline_that_lacks_folds_is_warned_of(monkeypatch):
+    for model, root, held in (("gcn", "theirs", 2), ("gin", "theirs", 3), ("mlp", "runs", 3)):
+        for fold in range(held):
+            write_result(make_spec(model, protocol="k-fold", fold=fold, folds=3), 1.0 + fold, root=root)
+    gnnkit.report("theirs", save_records="shipped")
+    monkeypatch.setattr(records, "shipped_folder", lambda: Path("shipped"))
+    assert gnnkit.report(with_baselines=True).warnings == [
+        "zinc, k-fold: gcn has 2 of its 3 scores among the shipped records"
+    ]

@@ -7,10 +7,11 @@ from gnnkit.core.runs import Which
 from gnnkit.experiment import records
 from gnnkit.experiment.protocols import group_runs
 from gnnkit.experiment.report.rows import Row, distinct, make_row
+from gnnkit.experiment.report.warnings import about_folds
 
 
 def shipped_rows(own: list[Row], score: Which, ddof: int) -> tuple[list[Row], list[str]]:
-    """The rows that fit a table of the user's and are not in it yet; and a warning for each with none."""
+    """The rows that fit a table of the user's and are not in it yet; and warnings about them."""
     contents = {row.content_id for row in own}
     runs = [(file, file.result()) for file in records.find_records(records.shipped_folder())]
     groups = group_runs((run for run in runs if run[1].spec.dataset.content_id in contents), score)
@@ -26,6 +27,9 @@ def shipped_rows(own: list[Row], score: Which, ddof: int) -> tuple[list[Row], li
         if key not in {each.table_key for each in fitting}
     ]
     added = [row for row in fitting if row.variant.row_id not in trained]
+    shown = {row.variant.row_id for row in added}
+    partial = about_folds([group for group in groups if group.record.spec.row_id in shown])
+    warnings += [f"{warning} among the shipped records" for warning in partial]
     return [_marked(row, tables[row.table_key].dataset) for row in added], warnings
 
 
