@@ -30,3 +30,4 @@ lint: install
 
 include cluster.mk
 include gpu.mk
+include results.mk

@@ -246,13 +246,12 @@ def test_a_published_width_gives_way_only_to_the_users_budget(model, width):
     assert parameters(model, "citeseer", params="100k") <= 100_000 < parameters(model, "citeseer")
 
 
-def test_graphsnn_gcns_published_score_stands_only_beside_its_authors_settings():
-    original = resolved("graphsnn-gcn", "cora", recipe="original")
-    keys = ["optim.lr", "optim.weight_decay", "model.width", "model.dropout", "model.input_dropout"]
-    assert [original.settings.flat()[key] for key in keys] == [1e-3, 8e-3, 64, 0.9, 0.0]
-    assert not original.settings.data.row_normalise
-    assert original.published.mean == 83.1
-    assert resolved("graphsnn-gcn", "cora").published is None
+def test_graphsnn_gcn_follows_its_authors_protocol_on_cora():
+    spec = resolved("graphsnn-gcn", "cora")
+    keys = ["optim.lr", "optim.weight_decay", "model.width", "model.dropout", "train.epochs", "train.select"]
+    assert [spec.settings.flat()[key] for key in keys] == [1e-3, 8e-3, 64, 0.9, 200, "last"]
+    assert not spec.settings.data.row_normalise
+    assert spec.published.mean == 83.1
 
 
 def test_two_budgets_must_agree():
