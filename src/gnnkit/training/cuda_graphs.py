@@ -3,6 +3,8 @@
 import functools
 import gc
 import warnings
+import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
@@ -10,6 +12,9 @@ from typing import Protocol, TypeVar
 import torch
 
 T = TypeVar("T")
+
+# Streams are used again, since cuBLAS keeps a workspace for every one that it meets.
+_idle_streams: defaultdict[torch.device, list[torch.cuda.Stream]] = defaultdict(list)
 
 
 class Recorder(Protocol):
@@ -30,10 +35,20 @@ class CudaGraphs:
 
     def __init__(self, device: torch.device) -> None:
         self._device, self._pool = device, torch.cuda.graph_pool_handle()
-        gc.collect()  # an earlier run's graph, freed in the middle of a capture, would spoil it
+
+    @functools.cached_property
+    def _side(self) -> torch.cuda.Stream:
+        """Its own while its graphs live: freeing any graph frees the cuBLAS workspace of its stream."""
+        # Garbage can spoil a capture. An earlier run's graph may be freed in the middle of it, and an
+        # eager step's autograd nodes would send the gradients to the default stream.
+        gc.collect()
+        idle = _idle_streams[self._device]
+        stream = idle.pop() if idle else torch.cuda.Stream(self._device)
+        weakref.finalize(self, idle.append, stream)
+        return stream
 
     def record(self, work: Callable[[], T]) -> Callable[[], T]:
-        side, graph = _side_stream(self._device), torch.cuda.CUDAGraph()
+        side, graph = self._side, torch.cuda.CUDAGraph()
         torch.cuda.synchronize(self._device)
         try:
             # `torch.cuda.graph` would stay on the side stream after a capture that fails.
@@ -50,18 +65,12 @@ class CudaGraphs:
             raise
         finally:
             torch.cuda.synchronize(self._device)
+        return functools.partial(self._replay, graph, result)
 
-        def replay() -> T:
-            graph.replay()  # it first takes the generator's present seed and offset
-            return result
-
-        return replay
-
-
-@functools.cache
-def _side_stream(device: torch.device) -> torch.cuda.Stream:
-    """One for all runs, since cuBLAS keeps a workspace for every stream that it meets."""
-    return torch.cuda.Stream(device)
+    def _replay(self, graph: torch.cuda.CUDAGraph, result: T) -> T:
+        """A method, so that a recording keeps its recorder, and with it the stream."""
+        graph.replay()  # it first takes the generator's present seed and offset
+        return result
 
 
 @contextmanager
