@@ -1,6 +1,7 @@
 """Takes one optimiser step, and runs a network over a split."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from gnnkit.batching.batch import Batch, BatchSource
 from gnnkit.core.spec import OptimSettings, Precision
 from gnnkit.data.schema import Level
 from gnnkit.models.network import Network
+from gnnkit.nn.attention import SelfAttention
 from gnnkit.tasks.task import Score, Task
 from gnnkit.training.precision import products_in
 
@@ -21,6 +23,7 @@ class EagerEngine:
         self.network, self.task, self.settings, self.precision = network, task, settings, precision
         self.parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self.optimiser = self._make_optimiser() if self.parameters else None
+        self._attends = any(isinstance(module, SelfAttention) for module in network.modules())
 
     def _make_optimiser(self) -> torch.optim.Optimizer:
         settings = self.settings
@@ -58,7 +61,8 @@ class EagerEngine:
             if output.penalty is not None:
                 loss = loss + output.penalty
             if self.optimiser:
-                loss.backward()
+                with _strictly_repeatable() if self._attends else nullcontext():
+                    loss.backward()
         if self.optimiser:
             if self.settings.clip:
                 torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.clip)
@@ -87,6 +91,20 @@ class EagerEngine:
                 state[key].copy_(value)
             else:
                 state[key] = value.to(self.parameters[name].device, copy=True)
+
+
+@contextmanager
+def _strictly_repeatable() -> Iterator[None]:
+    """Told only to warn, CUDA's attention passes over the repeatable backward that it has."""
+    if not torch.is_deterministic_algorithms_warn_only_enabled():
+        yield
+        return
+    enabled = torch.are_deterministic_algorithms_enabled()
+    torch.use_deterministic_algorithms(enabled)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(enabled, warn_only=True)
 
 
 def joined(batches: Sequence[Mapping[Level, Tensor]]) -> dict[Level, Tensor]:
