@@ -3,6 +3,7 @@
 A reduction's slot is its place in the output, or -1 if it is not wanted.
 """
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -159,9 +160,17 @@ def aggregate(
     rows = None if at_edge is None else edge_rows
     if rows is not None and (rows.dim() != 1 or rows.is_floating_point()):
         raise IndexError(f"edge_rows must be a vector of integers, not {rows.dtype} of {tuple(rows.shape)}")
-    if not (all_float32(g.src, at_src, at_dst, at_edge) and set(reductions) <= set(FUSED)):
+    if not all_float32(g.src, at_src, at_dst, at_edge):
         return reference.aggregate(g, reductions, at_src, at_dst, at_edge, edge_rows)
+    if not set(reductions) <= set(FUSED):
+        # In older versions of torch, the repeatable backward of a scattered maximum waits for the GPU.
+        over = reference.EdgeReductions(partial(_over_edges, "sum"), partial(_over_edges, "max"))
+        return reference.aggregate(g, reductions, at_src, at_dst, at_edge, edge_rows, over)
     return _Reduce.apply(g, g.in_ptr, reductions, at_src, at_dst, at_edge, rows)
+
+
+def _over_edges(name: str, g: Graph, values: Tensor) -> Tensor:
+    return aggregate(g, (name,), None, None, values, None).squeeze(1)
 
 
 def segment_max(ptr: Tensor, values: Tensor) -> Tensor:

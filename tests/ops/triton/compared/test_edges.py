@@ -197,10 +197,9 @@ def test_what_the_kernels_do_not_cover_goes_to_the_reference(launches):
     narrow = on_edges.bfloat16()
     assert_close(ops.gated_mean(g, h, h, h, narrow), reference.gated_mean(g, h, h, h, narrow))
     assert_close(ops.attend(g, h, h, h.bfloat16()), reference.attend(g, h, h, h.bfloat16(), 0.2))
-    for names, terms in ((("max",), narrow), (("max", "moment4"), on_edges)):
-        assert_close(
-            ops.aggregate(g, h, names, at_edge=terms), reference.aggregate(g, names, h, None, terms, None)
-        )
+    assert_close(
+        ops.aggregate(g, h, ["max"], at_edge=narrow), reference.aggregate(g, ("max",), h, None, narrow, None)
+    )
     assert not launches
     with torch.autocast(DEVICE.type, torch.bfloat16):
         assert_close(ops.gated_mean(g, h, h, h, on_edges), reference.gated_mean(g, h, h, h, on_edges))
