@@ -248,3 +248,12 @@ def test_two_masks_for_one_part_are_refused_where_they_differ():
         generate("pyg", source="graph.pt")
     torch.save(graph.update({"train_mask": second}), "graph.pt")
     assert generate("pyg", source="graph.pt").split().train.tolist() == [1]
+
+
+@pytest.mark.parametrize(("key", "count", "level"), [("y", 1, "graph"), ("edge_y", 3, "edge")])
+def test_node_masks_cannot_hold_out_other_targets(key, count, level):
+    masks = {f"node_{part}_mask": torch.arange(3) == at for at, part in enumerate(("train", "val", "test"))}
+    torch.save([ring(**masks, **{key: torch.full((count,), k + 0.5)}) for k in range(10)], "graphs.pt")
+    with pytest.raises(InputError, match=f"graphs.pt: it splits the nodes, but the targets are of {level}s"):
+        generate("pyg", source="graphs.pt")
+    assert generate("pyg", source="graphs.pt", settings={"split": "random"}).split().level == "graph"

@@ -174,3 +174,10 @@ def test_an_id_is_one_id_however_its_accent_is_stored():
     clean = imported(nodes=NODES.replace(",q,", composed), edges=EDGES.replace(",q,", composed))
     mixed = imported(nodes=NODES.replace(",q,", apart), edges=EDGES.replace(",q,", composed))
     assert mixed.content_id == clean.content_id
+
+
+def test_a_split_of_nodes_cannot_hold_out_the_targets_of_graphs():
+    header, *rows = NODES.splitlines()
+    nodes = [f"{header},split", *map(",".join, zip(rows, ["train", "val", "test"] * 2, strict=True))]
+    with pytest.raises(InputError, match="column 'split': the nodes are split, but the targets are not"):
+        imported(nodes="\n".join(nodes))

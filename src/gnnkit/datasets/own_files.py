@@ -138,6 +138,17 @@ class _Tally:
         return own_splits.random_parts(classes[first], seed)[pair][stored_order(record)]
 
 
+def _check_split_level(level: Level, schema: Schema, request: Request[Any]) -> None:
+    """A split within graphs holds out only the targets of its own level."""
+    for target in schema.targets:
+        if level not in ("graph", target.level):
+            raise InputError(
+                f"it splits the {level}s, but the targets are of {target.level}s, so every test target would "
+                f"be trained on. Split the {target.level}s in the file, or add --set split=random",
+                path=request.source,
+            )
+
+
 class Import(StreamedPlan):
     # The split, known once the file has been read through.
     level: Level
@@ -149,6 +160,7 @@ class Import(StreamedPlan):
         self.given = reader.split_level if self.method == "auto" else None
         if self.given:
             request.refuse("seed", "the file gives the split; --set split=random overrides it")
+            _check_split_level(self.given, self.schema, request)
         if not self.schema.targets:
             request.refuse_setting("task", "there is no target")
         self.skipped: list[str] = []
