@@ -63,6 +63,9 @@ class Network(PeerNetwork):
     def ends(self, graph: Any) -> tuple[Tensor, Tensor]:
         return graph.edges()
 
+    def add_ends(self, graph: Any, at_src: Tensor, at_dst: Tensor) -> Tensor:
+        return dgl.ops.u_add_v(graph, at_src, at_dst)
+
     def pool(self, graph: Any, h: Tensor) -> Tensor:
         return dgl.ops.segment_reduce(graph.batch_num_nodes(), h, self.settings.readout)
 

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch_geometric import nn as layers
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
-from torch_geometric.utils import degree, scatter
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
+from torch_geometric.utils import degree, scatter, to_torch_csr_tensor
 
 from benchmarks.training.peer import AGGREGATORS, SCALERS, Inputs, PeerNetwork, PeerTraining, gin_mlp
 
@@ -37,7 +38,7 @@ class Network(PeerNetwork):
     def make_layer(self, d_in: int, d_out: int, last: bool) -> nn.Module:
         heads, towers = 1 if last else 8, {"towers": 5, "divide_input": True, "edge_dim": self.d_edge}
         return {
-            "gcn": lambda: layers.GCNConv(d_in, d_out, add_self_loops=False),
+            "gcn": lambda: layers.GCNConv(d_in, d_out, normalize=False),
             "gat": lambda: layers.GATConv(d_in, d_out // heads, heads, add_self_loops=False, bias=False),
             "gin": lambda: layers.GINConv(gin_mlp(d_in), train_eps=True),
             "graphsage": lambda: layers.SAGEConv(d_in, d_out, "max", normalize=True, project=True),
@@ -58,7 +59,19 @@ class Network(PeerNetwork):
             return layer[1](h, edges, layer[0](graph.place).tanh()), e
         if self.name == "pna":
             return layer(h, edges, e) * graph.ptr.diff().rsqrt()[graph.batch, None], e
-        return layer(h, edges), e
+        if self.name == "gat":
+            return layer(h, edges), e
+        if "adjacency" not in graph:
+            graph.adjacency = self._adjacency(edges, h)
+        return layer(h, *graph.adjacency), e
+
+    def _adjacency(self, edges: Tensor, h: Tensor) -> tuple[Any, ...]:
+        """Once for all layers: a matrix for the CPU's fused product, or edges, which torch can compile."""
+        weight = gcn_norm(edges, None, len(h), add_self_loops=False)[1] if self.name == "gcn" else None
+        if not h.is_cpu:
+            return (edges,) if weight is None else (edges, weight)
+        # The edges are sorted by destination and source already.
+        return (to_torch_csr_tensor(edges.flip(0), weight, len(h), is_coalesced=True),)
 
     def ends(self, graph: Any) -> tuple[Tensor, Tensor]:
         return graph.edge_index.unbind()

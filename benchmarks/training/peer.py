@@ -95,7 +95,8 @@ class PeerNetwork(nn.Module, ABC):
     def forward(self, graph: Any, x: Tensor, edge_x: Tensor | None) -> Tensor:
         states, e = [self.nodes(x)], None
         if self.edges is not None:
-            e = self.edges(edge_x if self.settings.edge_features else torch.ones(len(self.ends(graph)[0]), 1))
+            constant = not self.settings.edge_features
+            e = self.edges(states[0].new_ones(len(self.ends(graph)[0]), 1) if constant else edge_x)
         activation = getattr(functional, self.settings.activation.replace("-", "_").replace("none", "relu"))
         for index, layer in enumerate(self.layers):
             h, new_e = self.call_layer(layer, graph, states[-1], e)
@@ -106,12 +107,19 @@ class PeerNetwork(nn.Module, ABC):
                 e = e + activation(self.edge_norms[index](new_e))
             states.append(h)
         read = zip(self.heads, states[-len(self.heads) :], strict=True)
-        return sum(head(self._rows(graph, h)) for head, h in read)
+        return sum(self._predict(head, graph, h) for head, h in read)
 
-    def _rows(self, graph: Any, h: Tensor) -> Tensor:
-        if self.target.level == "edge":
-            return torch.cat([h.index_select(0, end) for end in self.ends(graph)], dim=1)
-        return self.pool(graph, h) if self.target.level == "graph" else h
+    def _predict(self, head: Any, graph: Any, h: Tensor) -> Tensor:
+        if self.target.level != "edge":
+            return head(self.pool(graph, h) if self.target.level == "graph" else h)
+        # As in gnnkit, the first map's products are taken for each node, not for each edge.
+        for_src, for_dst = head[0].weight.chunk(2, dim=1)
+        at_src, at_dst = functional.linear(h, for_src), functional.linear(h, for_dst, head[0].bias)
+        return head[1:](self.add_ends(graph, at_src, at_dst))
+
+    def add_ends(self, graph: Any, at_src: Tensor, at_dst: Tensor) -> Tensor:
+        src, dst = self.ends(graph)
+        return at_src.index_select(0, src) + at_dst.index_select(0, dst)
 
 
 class PeerTraining(ABC):

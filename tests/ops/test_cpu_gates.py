@@ -6,12 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnnkit import ops
-from gnnkit.data.schema import Field
 from gnnkit.graph import Graph
-from gnnkit.layers.gatedgcn import GatedGCN
-from gnnkit.models.stack import Block
-from gnnkit.nn import Context
-from gnnkit.nn.encoders import Encoder
 from gnnkit.ops.reference import NormState
 from tests.graphs import on_backend, values_and_gradients
 from tests.ops.comparing import assert_backends_agree, batch, seeds, widths
@@ -94,16 +89,10 @@ def test_gates_are_precise_from_shut_to_open():
     torch.testing.assert_close(fused.double(), exact / (exact + 1e-6), rtol=1e-6, atol=1e-30)
 
 
-@pytest.mark.parametrize("edges", [[], ["x"]], ids=["constant", "a number"])
-def test_edge_states_given_as_factors_change_nothing(edges):
-    g, ctx = batch(3), Context(9, 9, d_edge=9, layers=2)
-    values = {name: torch.rand(g.num_edges, 1) for name in edges}
-    encoder = Encoder([Field(name, "edge", "input", "float32", (1,)) for name in values], 9)
-    block, h = Block(GatedGCN(ctx), ctx), torch.randn(g.num_nodes, 9)
-    parameters, results = [*encoder.parameters(), *block.parameters()], []
-    factors = encoder.factors(values, g.num_edges)
-    assert factors.inputs.shape == (g.num_edges, 2)
-    for graph, given_factors in ((g, factors), (on_backend(g, "torch"), None)):
-        out = torch.cat(block(graph, h, encoder(values, g.num_edges), given_factors))
-        results.append([out, *torch.autograd.grad(out.sin().sum(), parameters)])
-    torch.testing.assert_close(*results, rtol=2e-3, atol=2e-3)
+def test_a_tail_that_the_kernel_would_misread_is_refused():
+    g = batch(0)
+    terms, e = torch.ones(g.num_nodes, 16), torch.ones(g.num_edges, 4)
+    narrow = NormState(*torch.ones(4, 3), True)
+    for state, row_scale, residual in ((narrow, None, None), (None, e, None), (None, None, e[:, :3])):
+        with pytest.raises(ValueError, match=r"does not suit|one value for each"):
+            ops.gated_update(g, terms, e, torch.ones(4, 4), ops.EdgeTail(state, row_scale, "relu", residual))

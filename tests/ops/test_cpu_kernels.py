@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from gnnkit import ops
 from gnnkit.graph import Graph
+from gnnkit.ops.cpu import products
 from gnnkit.ops.cpu.launch import Kernel, even_bounds
 from gnnkit.ops.cpu.messages import FUSED
 from gnnkit.ops.reference import NormState
@@ -256,3 +257,20 @@ def test_a_changed_helper_is_not_served_from_the_cache(tmp_path):
         (tmp_path / "inner.py").write_text(f"{head}@compiled()\ndef value():\n    return {value}")
         printed = subprocess.check_output([sys.executable, str(tmp_path / "kernel.py")], text=True)
         assert printed.strip() == value
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        lambda g, h: ops.propagate(g, h),
+        lambda g, h: ops.pool(g, h),
+        lambda g, h: ops.aggregate(g, h, FUSED),
+        lambda g, h: ops.batch_norm(h, None, activation="relu"),
+        lambda g, h: products._Linear.apply(h, torch.ones(3, 4), None, False),
+    ],
+)
+def test_a_second_derivative_is_refused_rather_than_lost(operation):
+    g = batch(0)
+    h = torch.randn(g.num_nodes, 4, requires_grad=True)
+    with pytest.raises(RuntimeError, match="--backend torch"):
+        torch.autograd.grad(operation(g, h).sum(), h, create_graph=True)

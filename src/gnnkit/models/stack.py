@@ -7,14 +7,19 @@ from torch import Tensor, nn
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.spec import Fraction
+from gnnkit.data.schema import Level
 from gnnkit.graph import Graph
 from gnnkit.layers.gatedgcn import GatedGCN
+from gnnkit.layers.gcn import GCN
 from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
 from gnnkit.models.piecewise import in_pieces, suits_pieces
 from gnnkit.nn import Context, Layer, Tail
 from gnnkit.nn.encoders import Factors
+
+# The layers that run faster given the factors of their first node or edge states. A subclass may not.
+_FACTORED: dict[type[Layer], Level] = {GCN: "node", GatedGCN: "edge"}
 
 
 class Block(nn.Module):
@@ -27,17 +32,17 @@ class Block(nn.Module):
             ctx = replace(ctx, batch_norm=False, size_norm=False, dropout=0.0)
         self.tail = None if layer.owns_tail else Tail(ctx)
         self.edge_tail = Tail(ctx, "edge") if layer.updates_edges and not layer.owns_tail else None
-        # A subclass may do more to the edges, so it does not count.
-        self.fuses_edges = type(layer) is GatedGCN
 
     def forward(
-        self, g: Graph, h: Tensor, e: Tensor | None, e_factors: Factors | None = None
+        self, g: Graph, h: Tensor, e: Tensor | None, factors: Factors | None = None
     ) -> tuple[Tensor, Tensor | None]:
         if self.tail is not None and suits_pieces(self.layer, self.tail, g, h):
             return in_pieces(self.layer, self.tail, g, h), e
         edge_tail = None if self.ctx.is_last or e is None else self.edge_tail  # no head reads the last state
-        if self.fuses_edges:
-            z, new_e = self.layer(g, h, e, edge_tail, e_factors)
+        if type(self.layer) is GatedGCN:
+            z, new_e = self.layer(g, h, e, edge_tail, factors)
+        elif factors is not None:
+            z, new_e = self.layer(g, h, e, factors)
         else:
             z, new_e = self.layer(g, h, e)
             if edge_tail is not None and e is not None:
@@ -72,8 +77,7 @@ class Stack(ReadsInputs):
 
     def forward(self, g: Graph) -> Output:
         h, e = self.encode(g)
-        earlier, fused = [], self.blocks[0].fuses_edges
-        factors = self.edges.factors(g.edge, g.num_edges) if self.edges is not None and fused else None
+        earlier, factors = [], self.factors(g, _FACTORED.get(type(self.blocks[0].layer)))
         for index, block in enumerate(self.blocks):
             earlier += [h] if self.read_all_layers else []
             h, e = block(g.for_layer(index), h, e, None if index else factors)

@@ -71,14 +71,17 @@ class Encoder(nn.Module):
         return sum(others, first)
 
     def factors(self, values: Mapping[str, Tensor], rows: int) -> Factors | None:
-        """The states as a product, where they are the map of a few numbers."""
-        linear = self.maps[0] if len(self.maps) == 1 else None
-        drawn = any(field.name == "laplacian" for field in self.fields)
-        if not isinstance(linear, Linear) or linear.in_features >= self.width or drawn:
+        """The states as a product, where they come from one category or a few numbers, and it is narrower."""
+        if len(self.maps) != 1 or any(field.name == "laplacian" for field in self.fields):
             return None
-        ones = self.one.expand(rows, 1)
-        numbers = self._matrix(self.fields[0], values[self.fields[0].name]) if self.fields else ones
-        return Factors(torch.cat([numbers, ones], 1), torch.cat([linear.weight, linear.bias[:, None]], 1))
+        ones, linear = self.one.expand(rows, 1), self.maps[0]
+        inputs = self._matrix(self.fields[0], values[self.fields[0].name]) if self.fields else ones
+        if isinstance(linear, Linear) and 2 * linear.in_features < self.width:
+            return Factors(torch.cat([inputs, ones], 1), torch.cat([linear.weight, linear.bias[:, None]], 1))
+        if 0 < 2 * self.types < self.width:
+            one_hot = inputs == torch.arange(self.types, device=inputs.device)
+            return Factors(one_hot.to(self.one.dtype), self.table().T)
+        return None
 
     def _matrix(self, field: Field, values: Tensor) -> Tensor:
         values = values.reshape(len(values), field.width)

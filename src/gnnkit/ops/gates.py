@@ -44,7 +44,8 @@ def _check(g: Graph, terms: Tensor, e: Tensor, weight: Tensor, tail: EdgeTail | 
         )
     if tail is None:
         return
-    expect_rows("row_scale", tail.row_scale, g.num_edges, "edges")
+    if tail.row_scale is not None and tail.row_scale.shape != (g.num_edges,):
+        raise ValueError(f"a row_scale of {tail.row_scale.shape} is not one value for each edge")
     if tail.state is not None and len(tail.state.weight) != len(weight):
         raise ValueError(f"a norm of width {len(tail.state.weight)} does not suit scores of {len(weight)}")
     if tail.residual is not None and tail.residual.shape != (g.num_edges, len(weight)):

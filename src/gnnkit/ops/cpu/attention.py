@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
 from gnnkit.ops.cpu.lanes import LANES, at, exp, fma, splat, where
 from gnnkit.ops.cpu.launch import Array, Kernel, node_bounds, whole_graph_bounds
 from gnnkit.ops.cpu.rows import add_to_row, row, set_row
 from gnnkit.ops.cpu.sums import propagate
+from gnnkit.ops.derivatives import first_order
 
 
 @Kernel
@@ -69,7 +69,7 @@ class _Weights(torch.autograd.Function):
         return weights
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         g, (at_src, at_dst, weights) = ctx.g, ctx.saved_tensors
         # Rows a whole vector apart, so that adding to one does not wait for the store to its neighbour.

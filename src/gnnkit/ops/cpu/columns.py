@@ -136,7 +136,7 @@ def _describe(
         if rows:
             summed, squares = _over_threads(sums, c)
             spread = squares - summed * summed / rows
-            mean, variance = summed / rows, (0.0 if spread < 0 else spread) / rows
+            mean, variance = np.float64(summed / rows), np.float64(0.0 if spread < 0 else spread) / rows
             running_mean[c] += MOMENTUM * (mean - running_mean[c])
             running_var[c] += MOMENTUM * (variance * rows / (rows - 1) - running_var[c])
         inverse_std = 1 / np.sqrt(variance + EPSILON)

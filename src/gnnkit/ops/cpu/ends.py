@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
 from gnnkit.ops.cpu.lanes import LANES, at, where
@@ -15,6 +14,7 @@ from gnnkit.ops.cpu.launch import Array, Kernel, helper, values_of, whole_graph_
 from gnnkit.ops.cpu.products import add_rows, through_relu
 from gnnkit.ops.cpu.rows import add_to_row, aligned_rows, aligned_zeros, row, set_row, summed_copies
 from gnnkit.ops.cpu.tiles import BLOCK_ROWS, NO_FLOOR, add_transposed, every_row, multiply, rows_from
+from gnnkit.ops.derivatives import first_order
 
 
 @helper
@@ -91,7 +91,7 @@ class _MapEnds(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (g, bounds), (at_src, at_dst, weight, out), grad = ctx.kept, ctx.saved_tensors, grad.contiguous()
         parts, (d_out, d_in) = len(bounds) - 1, weight.shape

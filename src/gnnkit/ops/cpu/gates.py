@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
 from gnnkit.ops.cpu import gate_loops
@@ -19,6 +18,7 @@ from gnnkit.ops.cpu.launch import even_bounds, node_bounds, packed, values_of, w
 from gnnkit.ops.cpu.norm import apply_tail, is_plain
 from gnnkit.ops.cpu.rows import aligned_rows, aligned_zeros, summed_copies
 from gnnkit.ops.cpu.tiles import BLOCK_ROWS
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.reference import EdgeTail
 
 _NO_TAIL = EdgeTail(None, None, "none", None)
@@ -47,7 +47,7 @@ class _GatedUpdate(torch.autograd.Function):
         return out, scores
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, by_out: Tensor | None, by_e: Tensor | None) -> tuple[Tensor | None, ...]:
         g, (terms, e, weight, means, gate_sums), by_e = ctx.g, ctx.saved_tensors, packed(by_e)
         width, d_edge, bounds = means.shape[1], e.shape[1], whole_graph_bounds(g)

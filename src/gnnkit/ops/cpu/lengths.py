@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.ops.cpu.lanes import LANES, fma, splat, total, where
 from gnnkit.ops.cpu.launch import Array, Kernel, even_bounds, helper
 from gnnkit.ops.cpu.rows import fetch_row, row, set_row
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.reference import LEAST_LENGTH
 
 _AHEAD = 8
@@ -70,7 +70,7 @@ class _UnitRows(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         (x,) = ctx.saved_tensors
         grad_x = torch.empty_like(x)

@@ -5,12 +5,12 @@ from typing import Any
 import torch
 from numba import prange
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
 from gnnkit.ops.cpu.lanes import LANES, at, splat, where
 from gnnkit.ops.cpu.launch import Array, Kernel, node_bounds, whole_graph_bounds
 from gnnkit.ops.cpu.rows import fetch_row, row, set_row
+from gnnkit.ops.derivatives import first_order
 
 _AHEAD = 64
 
@@ -62,7 +62,7 @@ class _Maximum(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
         g, (h, out) = ctx.g, ctx.saved_tensors
         grad_h = torch.zeros_like(h)

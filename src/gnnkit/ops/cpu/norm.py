@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from numba import prange
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.core.spec import Activation
 from gnnkit.ops import reference
@@ -24,6 +23,7 @@ from gnnkit.ops.cpu.columns import (
 from gnnkit.ops.cpu.lanes import LANES
 from gnnkit.ops.cpu.launch import Array, Kernel, even_bounds, packed, values_of
 from gnnkit.ops.cpu.rows import fetch_row, plus_row, set_row
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.reference import NormState
 
 _AHEAD = 8
@@ -107,7 +107,7 @@ class _Tail(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, row_scale), (bounds, rows, columns, slope, normed) = ctx.saved_tensors, ctx.kept
         inputs = values_of(x), row_scale, columns, slope, values_of(grad.contiguous())

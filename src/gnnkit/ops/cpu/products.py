@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.ops import reference
 from gnnkit.ops.cpu.lanes import LANES, splat, where
@@ -22,6 +21,7 @@ from gnnkit.ops.cpu.tiles import (
     multiply,
     rows_from,
 )
+from gnnkit.ops.derivatives import first_order
 
 # The BLAS is better at a weight that outgrows the cache, and cheaper to call for a small product.
 _MOST_WEIGHTS = 1 << 17
@@ -104,7 +104,7 @@ class _Linear(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight, out), by_out = ctx.saved_tensors, values_of(grad.contiguous())
         (rows, d_out), d_in, (for_x, _, for_bias, _) = by_out.shape, x.shape[1], ctx.needs_input_grad

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
 from gnnkit.ops import reference
@@ -18,6 +17,7 @@ from gnnkit.ops.cpu.launch import Array, Kernel, helper, node_bounds, packed, wh
 from gnnkit.ops.cpu.maxima import maximum
 from gnnkit.ops.cpu.messages import FUSED, add_to, can_fuse, edge_grads, joined, spread_back, statistics
 from gnnkit.ops.cpu.rows import plus_row
+from gnnkit.ops.derivatives import first_order
 
 # For each of FUSED, its place among the requested reductions, or -1.
 Slots = tuple[int, int, int, int, int]
@@ -95,7 +95,7 @@ class _Aggregate(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         g, bounds, (at_src, at_edge, rows) = ctx.g, whole_graph_bounds(ctx.g), ctx.saved_tensors
         for_src, for_dst, for_edge = ctx.needs_input_grad[2:5]

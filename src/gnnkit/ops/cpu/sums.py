@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
 from gnnkit.ops import reference
 from gnnkit.ops.cpu.lanes import LANES, at, fma, load, splat, store, total
 from gnnkit.ops.cpu.launch import Array, Kernel, balanced_bounds, helper, node_bounds, packed
 from gnnkit.ops.cpu.rows import fetch_row, set_row
+from gnnkit.ops.derivatives import first_order
 
 _AHEAD = 64
 
@@ -34,9 +34,9 @@ def _sort_by_source(in_ptr: Array, src: Array, ptr: Array, dst: Array, edge: Any
         ptr[j] += ptr[j - 1]
     for i in range(len(in_ptr) - 1):
         for k in range(in_ptr[i], in_ptr[i + 1]):
-            j = np.uint64(at(src, k) + 1)
-            place = np.uint64(ptr[j])
-            ptr[j] += 1
+            counter = np.uint64(at(src, k) + 1)  # unsigned, which spares the test for a negative index
+            place = np.uint64(ptr[counter])
+            ptr[counter] += 1
             dst[place] = i
             if edge is not None:
                 edge[place] = k
@@ -150,7 +150,7 @@ class _Propagate(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         g, grad = ctx.g, grad.contiguous()
         h, weight, src_scale, dst_scale = ctx.saved_tensors
@@ -185,7 +185,7 @@ class _SumWithOwn(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (h,), (ptr, dst, _), grad = ctx.saved_tensors, ctx.g.derived(reverse, False), grad.contiguous()
         grad_h = torch.empty_like(grad)
@@ -218,7 +218,7 @@ class _Pool(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
         ptr, grad_h = ctx.g.node_ptr.numpy(), grad.new_empty(ctx.g.num_nodes, grad.shape[1])
         _repeat_rows(balanced_bounds(ptr), ptr, grad.contiguous(), grad_h)

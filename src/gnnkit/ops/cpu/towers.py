@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from gnnkit.graph import Graph
@@ -19,6 +18,7 @@ from gnnkit.ops.cpu.blocks import BLOCK, add_outer, load_block, store_block, zer
 from gnnkit.ops.cpu.lanes import LANES, at, load, store
 from gnnkit.ops.cpu.launch import Array, Kernel, helper, packed, whole_graph_bounds
 from gnnkit.ops.cpu.messages import FUSED, can_fuse, edge_grads, joined, spread_back, statistics
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.towers import Scalers, TowerWeights
 
 _ROWS = 32
@@ -190,7 +190,7 @@ class _Towers(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, at_src, at_edge, edge_rows, weight), parts = ctx.saved_tensors, ctx.tile_shape[0]
         scratch = *x.new_zeros(2, *ctx.tile_shape), x.new_zeros(parts, weight.shape[4] * _ROWS)

@@ -6,10 +6,10 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
 from gnnkit.ops import reference
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.triton.launch import all_float32, as_matrix, blocks, kernel
 from gnnkit.ops.triton.propagation import propagate
 from gnnkit.ops.triton.segments import sum_by_source
@@ -103,7 +103,7 @@ class _Softmax(torch.autograd.Function):
         return weights
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         g, (at_src, at_dst, weights), heads = ctx.g, ctx.saved_tensors, grad.shape[1]
         grad_edges = grad.new_empty(grad.shape)

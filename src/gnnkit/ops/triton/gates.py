@@ -5,10 +5,10 @@ from typing import Any
 import torch
 import triton.language as tl
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
 from gnnkit.ops import reference
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.triton.launch import all_float32, blocks, kernel
 from gnnkit.ops.triton.segments import reverse
 from gnnkit.ops.triton.tiles import (
@@ -104,7 +104,7 @@ class _GatedMean(torch.autograd.Function):
         return out, scores
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, by_out: Tensor | None, by_scores: Tensor | None) -> tuple[Tensor | None, ...]:
         g, (h, out, scores, gate_sums) = ctx.g, ctx.saved_tensors
         by_out = h.new_zeros(h.shape) if by_out is None else by_out

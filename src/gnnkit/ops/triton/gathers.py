@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.triton.launch import as_matrix
 from gnnkit.ops.triton.segments import segment_sum, sum_by_source
 
@@ -18,7 +18,7 @@ class _Gather(torch.autograd.Function):
         return h.index_select(0, g.src if at_source else g.dst)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None]:
         g, grad = ctx.g, as_matrix(grad)
         summed = sum_by_source(g, grad) if ctx.at_source else segment_sum(g.in_ptr, grad)

@@ -6,10 +6,10 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.core.spec import Activation
 from gnnkit.ops import reference
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.reference import NormState
 from gnnkit.ops.triton.activations import FUSED, activate, before_activation
 from gnnkit.ops.triton.launch import all_float32, blocks, kernel
@@ -125,7 +125,7 @@ class _Tail(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (*inputs, shares), grad = ctx.saved_tensors, grad.contiguous()
         (rows, width), (parts, column_blocks) = grad.shape, ctx.grid

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 import triton.language as tl
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
 from gnnkit.ops import reference
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.triton.launch import all_float32, blocks, kernel
 from gnnkit.ops.triton.segments import reverse, segment_sum
 from gnnkit.ops.triton.tiles import COLUMNS, ENTRIES, load_rows, look_up, own_block
@@ -44,7 +44,7 @@ class _Propagate(torch.autograd.Function):
         return segment_sum(g.in_ptr, h, g.src, weight=weight, row_scale=src_scale, own_scale=dst_scale)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         g, grad = ctx.g, grad.contiguous()
         h, weight, src_scale, dst_scale = ctx.saved_tensors

@@ -10,10 +10,10 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from gnnkit.graph import Graph
 from gnnkit.ops import reference
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.triton.launch import all_float32, blocks, kernel
 from gnnkit.ops.triton.messages import messages, spread_and_ties, sum_and_range
 from gnnkit.ops.triton.segments import sum_by_source
@@ -135,7 +135,7 @@ class _Reduce(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         g, (at_src, at_edge, rows), (count, _, width) = ctx.g, ctx.saved_tensors, grad.shape
         for_src, for_dst, for_edge = ctx.needs_input_grad[3:6]
