@@ -1,5 +1,6 @@
 """The networks on PyG's layers and loader."""
 
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +12,8 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import degree, scatter, to_torch_csr_tensor
 
 from benchmarks.training.peer import AGGREGATORS, SCALERS, Inputs, PeerNetwork, PeerTraining, gin_mlp
+
+warnings.filterwarnings("ignore", "Sparse ")
 
 
 class GatedGCN(nn.Module):

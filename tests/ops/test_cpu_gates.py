@@ -19,6 +19,11 @@ def test_gated_mean(threads, seed, width, spread):
     assert_backends_agree(g, lambda g, *terms: torch.cat(ops.gated_mean(g, *terms)), *inputs)
 
 
+@pytest.fixture(params=[1 << 21, 0], ids=["scores kept", "scores worked out again"], autouse=True)
+def _most_kept(request, monkeypatch):
+    monkeypatch.setattr("gnnkit.ops.cpu.gates._MOST_KEPT_SCORES", request.param)
+
+
 def assert_updates_agree(
     g, width, d_edge, activation, *, training=True, scaled=False, normed=True, read="both"
 ):
@@ -33,7 +38,9 @@ def assert_updates_agree(
 
         def update(terms, e, weight, gain, bias, other, backend=backend, running=running):
             state = NormState(gain, bias, *running, training) if normed else None
-            tail = activation and ops.EdgeTail(state, row_scale, activation, e if width == d_edge else other)
+            tail = activation and ops.TailArguments(
+                state, row_scale, activation, e if width == d_edge else other
+            )
             h, e = ops.gated_update(on_backend(g, backend), terms, e, weight, tail)
             return {"both": torch.cat([h, e]), "nodes": h, "edges": e}[read]
 
@@ -75,7 +82,9 @@ def test_a_second_backward_finds_the_gated_update_unchanged():
     ]
     state = NormState(torch.ones(5), torch.zeros(5), torch.zeros(5), torch.ones(5), True)
     loss = (
-        torch.cat(ops.gated_update(g, *inputs, ops.EdgeTail(state, None, "relu", inputs[1]))).square().sum()
+        torch.cat(ops.gated_update(g, *inputs, ops.TailArguments(state, None, "relu", inputs[1])))
+        .square()
+        .sum()
     )
     first, second = (torch.autograd.grad(loss, inputs, retain_graph=True) for _ in range(2))
     torch.testing.assert_close(first, second, rtol=0, atol=0)
@@ -94,5 +103,7 @@ def test_a_tail_that_the_kernel_would_misread_is_refused():
     terms, e = torch.ones(g.num_nodes, 16), torch.ones(g.num_edges, 4)
     narrow = NormState(*torch.ones(4, 3), True)
     for state, row_scale, residual in ((narrow, None, None), (None, e, None), (None, None, e[:, :3])):
-        with pytest.raises(ValueError, match=r"does not suit|one value for each"):
-            ops.gated_update(g, terms, e, torch.ones(4, 4), ops.EdgeTail(state, row_scale, "relu", residual))
+        with pytest.raises(ValueError, match=r"expected|cannot add|one value for each"):
+            ops.gated_update(
+                g, terms, e, torch.ones(4, 4), ops.TailArguments(state, row_scale, "relu", residual)
+            )

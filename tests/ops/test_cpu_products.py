@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from gnnkit import ops
 from gnnkit.ops.cpu import large, products
+from gnnkit.ops.reference import NormState
 from tests.graphs import values_and_gradients
 from tests.ops.comparing import assert_backends_agree, batch, random_values, seeds, widths
 
@@ -44,6 +45,33 @@ def test_linear(threads, seed, rows, d_in, d_out, start):
         lambda *args: ops.linear(*args, relu=start == "relu", backend="torch"), x, weight, bias
     )
     torch.testing.assert_close(fused, plain, rtol=1e-4, atol=2e-4)
+
+
+@given(seeds, st.sampled_from([1, 7, 121, 400]), widths, widths, st.booleans(), st.booleans())
+def test_linear_norm(threads, seed, rows, d_in, d_out, training, whole_tail):
+    torch.manual_seed(seed)
+    row_scale, activation = (torch.rand(rows) + 0.5, "elu") if whole_tail else (None, "none")
+    inputs = (
+        torch.randn(rows, d_in),
+        torch.randn(d_out, d_in),
+        *torch.randn(3, d_out),
+        torch.randn(rows, d_out),
+    )
+    results = []
+    for dtype in (torch.float32, torch.float64):
+        running = torch.full((d_out,), 0.5, dtype=dtype), torch.full((d_out,), 2.0, dtype=dtype)
+
+        def run(x, weight, bias, gain, shift, residual, running=running):
+            residual = residual if whole_tail else None
+            tail = ops.TailArguments(
+                NormState(gain, shift, *running, training), row_scale, activation, residual
+            )
+            if x.dtype == torch.float64:
+                return ops.linear_norm(x, weight, bias, tail)
+            return products._LinearNorm.apply(x, weight, bias, gain, shift, residual, tail)
+
+        results.append([*values_and_gradients(run, *(each.to(dtype) for each in inputs)), *running])
+    torch.testing.assert_close(*results, rtol=5e-3, atol=5e-3, check_dtype=False)
 
 
 def test_a_long_product_keeps_its_precision_and_shows_a_nan():

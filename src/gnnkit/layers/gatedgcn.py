@@ -3,8 +3,8 @@ from torch import Tensor
 
 from gnnkit import ops
 from gnnkit.graph import Graph
-from gnnkit.nn import Context, Layer, Linear, Tail
-from gnnkit.nn.encoders import Factors
+from gnnkit.nn import Context, Layer, Linear
+from gnnkit.nn.encoders import NO_FACTORS, StateFactors, narrowed
 
 
 class GatedGCN(Layer):
@@ -22,23 +22,16 @@ class GatedGCN(Layer):
         self.from_edge = Linear(ctx.d_edge, ctx.d_out)
         self.from_src, self.from_dst = Linear(ctx.d_in, ctx.d_out), Linear(ctx.d_in, ctx.d_out)
 
-    def forward(
-        self,
-        g: Graph,
-        h: Tensor,
-        e: Tensor | None,
-        edge_tail: Tail | None = None,
-        e_factors: Factors | None = None,
-    ) -> tuple[Tensor, Tensor | None]:
-        """The stack spares time and memory with `edge_tail`, to put e' through, and narrow `e_factors`."""
+    def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         assert e is not None
+        return self.update(g, h, e, None, NO_FACTORS)
+
+    def update(
+        self, g: Graph, h: Tensor, e: Tensor, edge_tail: ops.TailArguments | None, factors: StateFactors
+    ) -> tuple[Tensor, Tensor]:
         # One product gives all four node terms. C's bias joins the last, which spares a pass over the edges.
         maps = self.own, self.message, self.from_src, self.from_dst
         bias = torch.cat([*(each.bias for each in maps[:3]), self.from_dst.bias + self.from_edge.bias])
-        terms = ops.linear(h, torch.cat([each.weight for each in maps]), bias, backend=g.backend)
-        weight = self.from_edge.weight
-        edge_term = (e, weight) if e_factors is None else (e_factors.inputs, weight @ e_factors.weight)
-        if edge_tail is None:
-            return ops.gated_update(g, terms, *edge_term)
-        h, e = ops.gated_update(g, terms, *edge_term, edge_tail.for_edges(g, e))
-        return h, edge_tail.dropped(e)
+        weight = torch.cat([each.weight for each in maps])
+        terms = ops.linear(*narrowed(h, weight, factors.node), bias, backend=g.backend)
+        return ops.gated_update(g, terms, *narrowed(e, self.from_edge.weight, factors.edge), edge_tail)

@@ -4,7 +4,6 @@ from torch import Tensor, nn
 from gnnkit import ops
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Layer, Linear
-from gnnkit.nn.encoders import Factors
 
 
 def _degree_scales(g: Graph, loops: int, dtype: torch.dtype) -> list[Tensor]:
@@ -24,15 +23,8 @@ class GCN(Layer):
         nn.init.xavier_uniform_(self.linear.weight)
         nn.init.zeros_(self.linear.bias)
 
-    def forward(
-        self, g: Graph, h: Tensor, e: Tensor | None, h_factors: Factors | None = None
-    ) -> tuple[Tensor, Tensor | None]:
+    def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         # The map and the sum commute, so the sum runs over whichever side is narrower.
-        if h_factors is not None:
-            weight = self.linear.weight @ h_factors.weight
-            return ops.linear(
-                self.smooth(g, h_factors.inputs), weight, self.linear.bias, backend=g.backend
-            ), e
         if self.linear.out_features < self.linear.in_features:
             return self.smooth(g, ops.linear(h, self.linear.weight, backend=g.backend)) + self.linear.bias, e
         return self.linear(self.smooth(g, h)), e

@@ -3,11 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from gnnkit.data.schema import Level
 from gnnkit.graph import Graph
 from gnnkit.models.network import Blueprint, Network
 from gnnkit.nn import BatchNorm, UnsuitableWidth
-from gnnkit.nn.encoders import Encoder, Factors
+from gnnkit.nn.encoders import Encoder, StateFactors
 
 _ENCODINGS = ("laplacian", "walk")
 _SPARSE_SHARE = 0.25
@@ -67,14 +66,13 @@ class ReadsInputs(Network):
             e = self.edges.table() if self.edge_table else self.edges(g.edge, g.num_edges)
         return self._dropped(g, h), e
 
-    def factors(self, g: Graph, level: Level | None) -> Factors | None:
-        """The node or edge states of `encode` as a narrow product, where they are one."""
-        if level == "edge" and self.edges is not None:
-            return self.edges.factors(g.edge, g.num_edges)
+    def factors(self, g: Graph) -> StateFactors:
+        """The states of `encode` as narrow products, where they are such."""
         altered = self.encodings or self.graphs or self.walk_norm or (self.training and self.input_dropout.p)
-        # A sampler's estimate may keep a history of the states themselves.
-        return (
-            self.nodes.factors(g.node, g.num_nodes) if level == "node" and not (altered or g.layers) else None
+        return StateFactors(
+            # A sampler may keep a history of the states themselves.
+            None if altered or g.layers else self.nodes.factors(g.node, g.num_nodes),
+            None if self.edges is None else self.edges.factors(g.edge, g.num_edges),
         )
 
     def _dropped(self, g: Graph, h: Tensor) -> Tensor:

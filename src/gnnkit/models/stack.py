@@ -7,19 +7,13 @@ from torch import Tensor, nn
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.spec import Fraction
-from gnnkit.data.schema import Level
 from gnnkit.graph import Graph
-from gnnkit.layers.gatedgcn import GatedGCN
-from gnnkit.layers.gcn import GCN
 from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
-from gnnkit.models.piecewise import in_pieces, suits_pieces
+from gnnkit.models.shortcuts import SHORTCUTS
 from gnnkit.nn import Context, Layer, Tail
-from gnnkit.nn.encoders import Factors
-
-# The layers that run faster given the factors of their first node or edge states. A subclass may not.
-_FACTORED: dict[type[Layer], Level] = {GCN: "node", GatedGCN: "edge"}
+from gnnkit.nn.encoders import NO_FACTORS, StateFactors
 
 
 class Block(nn.Module):
@@ -34,19 +28,14 @@ class Block(nn.Module):
         self.edge_tail = Tail(ctx, "edge") if layer.updates_edges and not layer.owns_tail else None
 
     def forward(
-        self, g: Graph, h: Tensor, e: Tensor | None, factors: Factors | None = None
+        self, g: Graph, h: Tensor, e: Tensor | None, factors: StateFactors = NO_FACTORS
     ) -> tuple[Tensor, Tensor | None]:
-        if self.tail is not None and suits_pieces(self.layer, self.tail, g, h):
-            return in_pieces(self.layer, self.tail, g, h), e
-        edge_tail = None if self.ctx.is_last or e is None else self.edge_tail  # no head reads the last state
-        if type(self.layer) is GatedGCN:
-            z, new_e = self.layer(g, h, e, edge_tail, factors)
-        elif factors is not None:
-            z, new_e = self.layer(g, h, e, factors)
-        else:
-            z, new_e = self.layer(g, h, e)
-            if edge_tail is not None and e is not None:
-                new_e = edge_tail(g, new_e, self.ctx.skip(e))
+        if shortcut := SHORTCUTS.get(type(self.layer)):
+            return shortcut(self, g, h, e, factors)
+        z, new_e = self.layer(g, h, e)
+        # No head reads the last edge state.
+        if self.edge_tail is not None and e is not None and not self.ctx.is_last:
+            new_e = self.edge_tail(g, new_e, self.ctx.skip(e))
         return z if self.tail is None else self.tail(g, z, self.ctx.skip(h)), new_e
 
 
@@ -77,10 +66,10 @@ class Stack(ReadsInputs):
 
     def forward(self, g: Graph) -> Output:
         h, e = self.encode(g)
-        earlier, factors = [], self.factors(g, _FACTORED.get(type(self.blocks[0].layer)))
+        earlier, factors = [], self.factors(g) if type(self.blocks[0].layer) in SHORTCUTS else NO_FACTORS
         for index, block in enumerate(self.blocks):
             earlier += [h] if self.read_all_layers else []
-            h, e = block(g.for_layer(index), h, e, None if index else factors)
+            h, e = block(g.for_layer(index), h, e, NO_FACTORS if index else factors)
         del e  # it may be the largest array of all
         levels = {}
         for level, heads in zip(self.levels, self.heads, strict=True):

@@ -17,6 +17,19 @@ class Factors(NamedTuple):
     weight: Tensor
 
 
+class StateFactors(NamedTuple):
+    node: Factors | None = None
+    edge: Factors | None = None
+
+
+NO_FACTORS = StateFactors()
+
+
+def narrowed(states: Tensor, weight: Tensor, factors: Factors | None) -> tuple[Tensor, Tensor]:
+    """The rows and the weight that give `states weight^T` at the least cost."""
+    return (states, weight) if factors is None else (factors.inputs, weight @ factors.weight)
+
+
 class _Categories(nn.Module):
     def __init__(self, field: Field, width: int) -> None:
         super().__init__()

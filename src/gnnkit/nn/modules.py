@@ -11,6 +11,7 @@ from gnnkit import ops
 from gnnkit.core.spec import Activation, Backend
 from gnnkit.graph import Graph
 from gnnkit.nn.layer import Context
+from gnnkit.ops.dense import through_tail
 from gnnkit.ops.reference import NormState
 
 
@@ -89,27 +90,17 @@ class Tail(nn.Module):
         self.norm = BatchNorm(ctx.d_out) if ctx.batch_norm else None
 
     def forward(self, g: Graph, z: Tensor, residual: Tensor | None = None) -> Tensor:
-        out = ops.batch_norm(
-            z,
-            self._state,
-            mask=g.node_mask if self.level == "node" else g.edge_mask,
-            row_scale=self._row_scale(g, z),
-            activation=self.ctx.activation,
-            residual=residual,
-            backend=g.backend,
-        )
-        return self.dropped(out)
+        return self.dropped(through_tail(z, self.arguments(g, z.dtype, residual), g.backend))
 
-    def for_edges(self, g: Graph, e: Tensor) -> ops.EdgeTail:
-        """All of it but the dropout, for an operation to apply to the successor of `e`."""
-        return ops.EdgeTail(self._state, self._row_scale(g, e), self.ctx.activation, self.ctx.skip(e))
+    def arguments(self, g: Graph, dtype: torch.dtype, residual: Tensor | None) -> ops.TailArguments:
+        """All of it but the dropout, for an operation to apply."""
+        return ops.TailArguments(
+            None if self.norm is None else self.norm.state,
+            g.derived(_size_scale, self.level, dtype) if self.ctx.size_norm else None,
+            self.ctx.activation,
+            residual,
+            g.node_mask if self.level == "node" else g.edge_mask,
+        )
 
     def dropped(self, out: Tensor) -> Tensor:
         return functional.dropout(out, self.ctx.dropout) if self.training and self.ctx.dropout else out
-
-    @property
-    def _state(self) -> NormState | None:
-        return None if self.norm is None else self.norm.state
-
-    def _row_scale(self, g: Graph, like: Tensor) -> Tensor | None:
-        return g.derived(_size_scale, self.level, like.dtype) if self.ctx.size_norm else None

@@ -7,7 +7,7 @@ Everywhere, N(i) is the set of sources of edges into i, an empty neighbourhood g
 gradient of a maximum or minimum is shared equally among the messages that tie for it.
 """
 
-from gnnkit.ops.dense import batch_norm, linear, unit_rows
+from gnnkit.ops.dense import batch_norm, linear, linear_norm, unit_rows
 from gnnkit.ops.gates import gated_update
 from gnnkit.ops.messages import (
     REDUCTIONS,
@@ -22,12 +22,12 @@ from gnnkit.ops.messages import (
     propagate,
     sum_with_own,
 )
-from gnnkit.ops.reference import EdgeTail
+from gnnkit.ops.reference import TailArguments
 from gnnkit.ops.towers import TowerWeights, tower_update
 
 __all__ = [
     "REDUCTIONS",
-    "EdgeTail",
+    "TailArguments",
     "TowerWeights",
     "aggregate",
     "attend",
@@ -38,6 +38,7 @@ __all__ = [
     "gather_dst",
     "gather_src",
     "linear",
+    "linear_norm",
     "map_ends",
     "pool",
     "propagate",

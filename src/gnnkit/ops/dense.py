@@ -1,10 +1,12 @@
 """Row-wise operations that are worth fusing."""
 
+from collections.abc import Sequence
+
 from torch import Tensor
 
 from gnnkit.core.spec import Activation, Backend
-from gnnkit.ops.dispatch import implementation
-from gnnkit.ops.reference import ACTIVATIONS, NormState
+from gnnkit.ops.dispatch import fused_implementation, implementation
+from gnnkit.ops.reference import ACTIVATIONS, NormState, TailArguments
 
 
 def linear(
@@ -40,13 +42,33 @@ def batch_norm(
     Rows outside `mask` take no part in the statistics. One row has no variance, so a batch of one is
     normalised with the running statistics and does not move them.
     """
-    if x.dim() != 2 or (state is not None and state.weight.shape[0] != x.shape[1]):
-        wanted = "a matrix" if state is None else f"[rows, {state.weight.shape[0]}]"
-        raise ValueError(f"expected {wanted}, not a tensor of shape {tuple(x.shape)}")
-    if residual is not None and residual.shape != x.shape:
-        raise ValueError(f"cannot add a residual of shape {tuple(residual.shape)} to {tuple(x.shape)}")
-    for name, values in (("mask", mask), ("row_scale", row_scale)):
-        if values is not None and values.shape != x.shape[:1]:
-            shape = tuple(values.shape)
-            raise ValueError(f"{name} has shape {shape}, but needs one value for each of {len(x)} rows")
+    check_tail(x.shape, TailArguments(state, row_scale, activation, residual, mask))
     return implementation("batch_norm", backend, x)(x, state, mask, row_scale, activation, residual)
+
+
+def check_tail(shape: Sequence[int], tail: TailArguments) -> None:
+    shape, state, residual = tuple(shape), tail.state, tail.residual
+    if len(shape) != 2 or (state is not None and state.weight.shape[0] != shape[1]):
+        wanted = "a matrix" if state is None else f"[rows, {state.weight.shape[0]}]"
+        raise ValueError(f"expected {wanted}, not a tensor of shape {shape}")
+    if residual is not None and residual.shape != shape:
+        raise ValueError(f"cannot add a residual of shape {tuple(residual.shape)} to {shape}")
+    for name, values in (("mask", tail.mask), ("row_scale", tail.row_scale)):
+        if values is not None and values.shape != shape[:1]:
+            found = tuple(values.shape)
+            raise ValueError(f"{name} has shape {found}, but needs one value for each of {shape[0]} rows")
+
+
+def through_tail(x: Tensor, tail: TailArguments, backend: Backend) -> Tensor:
+    return batch_norm(x, **tail._asdict(), backend=backend)
+
+
+def linear_norm(
+    x: Tensor, weight: Tensor, bias: Tensor | None, tail: TailArguments, *, backend: Backend = "auto"
+) -> Tensor:
+    """`batch_norm` of `linear`."""
+    check_tail((*x.shape[:-1], weight.shape[0]), tail)
+    kernel = fused_implementation("linear_norm", backend, x)
+    if kernel and (result := kernel(x, weight, bias, tail)) is not None:
+        return result
+    return through_tail(linear(x, weight, bias, backend=backend), tail, backend)

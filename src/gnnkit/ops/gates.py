@@ -3,14 +3,14 @@
 from torch import Tensor
 
 from gnnkit.graph import Graph
-from gnnkit.ops.dense import batch_norm, linear
+from gnnkit.ops.dense import check_tail, linear, through_tail
 from gnnkit.ops.dispatch import expect_rows, fused_implementation
 from gnnkit.ops.messages import gated_mean
-from gnnkit.ops.reference import EdgeTail
+from gnnkit.ops.reference import TailArguments
 
 
 def gated_update(
-    g: Graph, terms: Tensor, e: Tensor, weight: Tensor, tail: EdgeTail | None = None
+    g: Graph, terms: Tensor, e: Tensor, weight: Tensor, tail: TailArguments | None = None
 ) -> tuple[Tensor, Tensor]:
     """own + `gated_mean`, whose edge term is e weight^T; and the scores, after `tail` if there is one.
 
@@ -22,31 +22,15 @@ def gated_update(
         return result
     own, message, at_src, at_dst = terms.chunk(4, dim=1)
     gated, scores = gated_mean(g, message, at_src, at_dst, linear(e, weight, backend=g.backend))
-    if tail is not None:
-        scores = batch_norm(
-            scores,
-            tail.state,
-            mask=g.edge_mask,
-            row_scale=tail.row_scale,
-            activation=tail.activation,
-            residual=tail.residual,
-            backend=g.backend,
-        )
-    return own + gated, scores
+    return own + gated, scores if tail is None else through_tail(scores, tail, g.backend)
 
 
-def _check(g: Graph, terms: Tensor, e: Tensor, weight: Tensor, tail: EdgeTail | None) -> None:
+def _check(g: Graph, terms: Tensor, e: Tensor, weight: Tensor, tail: TailArguments | None) -> None:
     expect_rows("terms", terms, g.num_nodes, "nodes")
     expect_rows("e", e, g.num_edges, "edges")
     if weight.dim() != 2 or terms.shape[1:] != (4 * len(weight),) or e.shape[1:] != weight.shape[1:]:
         raise ValueError(
             f"a weight of {weight.shape} does not suit terms of {terms.shape} and an e of {e.shape}"
         )
-    if tail is None:
-        return
-    if tail.row_scale is not None and tail.row_scale.shape != (g.num_edges,):
-        raise ValueError(f"a row_scale of {tail.row_scale.shape} is not one value for each edge")
-    if tail.state is not None and len(tail.state.weight) != len(weight):
-        raise ValueError(f"a norm of width {len(tail.state.weight)} does not suit scores of {len(weight)}")
-    if tail.residual is not None and tail.residual.shape != (g.num_edges, len(weight)):
-        raise ValueError(f"a residual of {tail.residual.shape} does not suit scores of width {len(weight)}")
+    if tail is not None:
+        check_tail((g.num_edges, len(weight)), tail)

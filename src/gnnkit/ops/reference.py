@@ -35,13 +35,14 @@ class NormState(NamedTuple):
     training: bool
 
 
-class EdgeTail(NamedTuple):
-    """The arguments of `batch_norm` for new edge states."""
+class TailArguments(NamedTuple):
+    """Those of `batch_norm`, for an operation that applies it to its own result."""
 
     state: NormState | None
     row_scale: Tensor | None
     activation: Activation
     residual: Tensor | None
+    mask: Tensor | None = None
 
 
 def segment_sum(values: Tensor, segment: Tensor, count: int) -> Tensor:

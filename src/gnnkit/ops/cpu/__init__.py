@@ -5,7 +5,7 @@ from gnnkit.ops.cpu.ends import map_ends
 from gnnkit.ops.cpu.gates import gated_mean, gated_update
 from gnnkit.ops.cpu.lengths import unit_rows
 from gnnkit.ops.cpu.norm import batch_norm
-from gnnkit.ops.cpu.products import linear
+from gnnkit.ops.cpu.products import linear, linear_norm
 from gnnkit.ops.cpu.reductions import aggregate
 from gnnkit.ops.cpu.sums import pool, propagate, sum_with_own
 from gnnkit.ops.cpu.towers import tower_update
@@ -17,6 +17,7 @@ __all__ = [
     "gated_mean",
     "gated_update",
     "linear",
+    "linear_norm",
     "map_ends",
     "pool",
     "propagate",

@@ -11,7 +11,7 @@ from gnnkit.graph import Graph
 from gnnkit.ops.cpu.lanes import LANES, at, where
 from gnnkit.ops.cpu.large import new_matrix
 from gnnkit.ops.cpu.launch import Array, Kernel, helper, values_of, whole_graph_bounds
-from gnnkit.ops.cpu.products import add_rows, through_relu
+from gnnkit.ops.cpu.product_loops import add_rows
 from gnnkit.ops.cpu.rows import add_to_row, aligned_rows, aligned_zeros, row, set_row, summed_copies
 from gnnkit.ops.cpu.tiles import BLOCK_ROWS, NO_FLOOR, add_transposed, every_row, multiply, rows_from
 from gnnkit.ops.derivatives import first_order
@@ -58,7 +58,9 @@ def _backward(
             rows, by_out, first = min(BLOCK_ROWS, bounds[part + 1] - k), grad, np.int64(k)
             if relu:
                 by_out, first = kept, own
-                through_relu(grad, out, k, rows, kept, own)
+                for r in range(rows):
+                    for c in range(0, d_out, LANES):
+                        set_row(kept, own + r, c, where(row(out, k + r, c) > 0, row(grad, k + r, c), 0))
             _hidden(src, dst, at_src, at_dst, k, rows, held, own)
             block, ahead = (
                 rows_from(by_out, first),

@@ -173,10 +173,10 @@ def _through_product(
 def backward(
     bounds: Array, node_ptr: Array, in_ptr: Array, src: Array, terms: Array, e: Array, weight: Any,
     zeros: Array, scores: Array, means: Array, gate_sums: Array, by_out: Array, row_scale: Any,
-    columns: Array, slope: Any, by_e: Any, by_residual: Any, held: Array, grad_terms: Array, grad_e: Array,
-    grad_weight: Array,
+    columns: Array, slope: Any, by_e: Any, by_residual: Any, held: Array, by_scores: Array, grad_terms: Array,
+    grad_e: Array, grad_weight: Array,
 ) -> None:  # fmt: skip
-    """`scores` become their own gradient on the way."""
+    """`scores`, `by_scores` and `grad_e` may be one array."""
     width = scores.shape[1]
     for part in prange(len(bounds) - 1):
         done, end = in_ptr[bounds[part]], in_ptr[bounds[part + 1]]
@@ -196,6 +196,7 @@ def backward(
                 fetch_row(gate_sums, i + _AHEAD, c)
                 mean, by_gated, by_dst = row(means, i, c), row(by_out, i, c) / row(gate_sums, i, c), splat(0)
                 for k in range(first, last):
+                    fetch_row(scores, k + 2 * _AHEAD, c)
                     j, gate = at(src, k), _sigmoid(row(scores, k, c))
                     by_message = by_gated * gate
                     by_score = by_message * (_term(terms, width, _MESSAGE, j, c) - mean) * (1 - gate)
@@ -203,7 +204,7 @@ def backward(
                         by_score += input_grad(scores, row_scale, columns, slope, by_e, k, c)
                     _add_to_term(grad_terms, width, _MESSAGE, j, c, by_message)
                     _add_to_term(grad_terms, width, _AT_SRC, j, c, by_score)
-                    set_row(scores, k, c, by_score)
+                    set_row(by_scores, k, c, by_score)
                     by_dst += by_score
                 _set_term(grad_terms, width, _OWN, i, c, row(by_out, i, c))
                 _set_term(grad_terms, width, _AT_DST, i, c, by_dst)
@@ -211,6 +212,6 @@ def backward(
                 while _is_complete(done, BLOCK_ROWS, last, end):
                     stop = min(done + BLOCK_ROWS, end)
                     _through_product(
-                        scores, e, weight, zeros, by_residual, held, grad_e, grad_weight, part, done, stop
+                        by_scores, e, weight, zeros, by_residual, held, grad_e, grad_weight, part, done, stop
                     )
                     done = stop

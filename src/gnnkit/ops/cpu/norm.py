@@ -24,7 +24,7 @@ from gnnkit.ops.cpu.lanes import LANES
 from gnnkit.ops.cpu.launch import Array, Kernel, even_bounds, packed, values_of
 from gnnkit.ops.cpu.rows import fetch_row, plus_row, set_row
 from gnnkit.ops.derivatives import first_order
-from gnnkit.ops.reference import NormState
+from gnnkit.ops.reference import NormState, TailArguments
 
 _AHEAD = 8
 
@@ -90,6 +90,13 @@ def _input_grads(
                 set_row(out, i, c, input_grad(x, row_scale, columns, slope, grad, i, c))
 
 
+def summed_grads(x: Any, row_scale: Any, columns: Array, slope: Any, grad: Any) -> Array:
+    bounds = even_bounds(x.shape[0])
+    block, sums = empty_sums(len(bounds) - 1, columns.shape[1])
+    _sum_grads(bounds, x, row_scale, columns, slope, grad, block, sums)
+    return sums
+
+
 class _Tail(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -113,16 +120,16 @@ class _Tail(torch.autograd.Function):
         inputs = values_of(x), row_scale, columns, slope, values_of(grad.contiguous())
         grad_x, grad_weight, grad_bias = torch.empty_like(x), None, None
         if normed:
-            block, sums = empty_sums(len(bounds) - 1, columns.shape[1])
-            _sum_grads(bounds, *inputs, block, sums)
-            grad_weight, grad_bias = parameter_grads(columns, sums, rows)
+            grad_weight, grad_bias = parameter_grads(columns, summed_grads(*inputs), rows)
         _input_grads(bounds, *inputs, grad_x)
         return grad_x, grad_weight, grad_bias, grad if ctx.needs_input_grad[3] else None, None, None, None
 
 
-def is_plain(row_scale: Tensor | None) -> bool:
-    """The kernels take row scales as float32 constants."""
-    return row_scale is None or (row_scale.dtype == torch.float32 and not row_scale.requires_grad)
+def can_fuse(tail: TailArguments) -> bool:
+    """The kernels take no mask, only float32, and row scales as constants."""
+    single = all(each is None or each.dtype == torch.float32 for each in (tail.row_scale, tail.residual))
+    learned_scale = tail.row_scale is not None and tail.row_scale.requires_grad
+    return tail.mask is None and tail.activation in SLOPES and single and not learned_scale
 
 
 def batch_norm(
@@ -133,7 +140,7 @@ def batch_norm(
     activation: Activation,
     residual: Tensor | None,
 ) -> Tensor:
-    if mask is not None or not is_plain(row_scale) or (residual is not None and residual.dtype != x.dtype):
+    if not can_fuse(TailArguments(state, row_scale, "none", residual, mask)):
         return reference.batch_norm(x, state, mask, row_scale, activation, residual)
     if activation not in SLOPES:
         normed = batch_norm(x, state, None, row_scale, "none", None)

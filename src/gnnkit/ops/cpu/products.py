@@ -1,137 +1,122 @@
-"""Linear maps of many short rows. Backward takes all three gradients in one pass over the rows."""
+"""Linear maps of many short rows, alone or with a layer's tail. Backward is one pass over the rows."""
 
 from typing import Any
 
 import numpy as np
 import torch
-from numba import prange
 from torch import Tensor
 
 from gnnkit.ops import reference
-from gnnkit.ops.cpu.lanes import LANES, splat, where
+from gnnkit.ops.cpu import norm, product_loops
+from gnnkit.ops.cpu.columns import SLOPES, batch_rows, describe_columns, empty_sums, parameter_grads
 from gnnkit.ops.cpu.large import new_matrix
-from gnnkit.ops.cpu.launch import Array, Kernel, even_bounds, helper, values_of
-from gnnkit.ops.cpu.rows import add_to_row, aligned_rows, aligned_zeros, row, set_row, summed_copies
-from gnnkit.ops.cpu.tiles import (
-    BLOCK_ROWS,
-    HAS_WIDE_REGISTERS,
-    NO_FLOOR,
-    add_transposed,
-    every_row,
-    multiply,
-    rows_from,
-)
+from gnnkit.ops.cpu.launch import Array, even_bounds, packed, values_of
+from gnnkit.ops.cpu.rows import aligned_rows, aligned_zeros, summed_copies
+from gnnkit.ops.cpu.tiles import BLOCK_ROWS, HAS_WIDE_REGISTERS, NO_FLOOR
 from gnnkit.ops.derivatives import first_order
+from gnnkit.ops.reference import TailArguments
 
 # The BLAS is better at a weight that outgrows the cache, and cheaper to call for a small product.
 _MOST_WEIGHTS = 1 << 17
 _LEAST_WORK = 1 << 22
 
 
-@Kernel
-def _forward(bounds: Array, x: Array, weight: Array, bias: Array, floor: float, out: Array) -> None:
-    for part in prange(len(bounds) - 1):
-        for i in range(bounds[part], bounds[part + 1], BLOCK_ROWS):
-            sizes = min(BLOCK_ROWS, bounds[part + 1] - i), x.shape[1], out.shape[1]
-            ahead = rows_from(x, i + BLOCK_ROWS), rows_from(out, i + BLOCK_ROWS)
-            start = every_row(bias) if len(bias) == 1 else rows_from(bias, i)
-            multiply(rows_from(x, i), rows_from(weight, 0), start, rows_from(out, i), sizes, floor, ahead)
+def _multiply(
+    x: Tensor, weight: Tensor, bias: Tensor | None, floor: Any, measure: bool = False, row_scale: Any = None
+) -> tuple[Tensor, Array]:
+    """The result and, with `measure`, the sums that its norm needs."""
+    rows, d_out = x.shape[0], weight.shape[0]
+    bounds, out = even_bounds(rows), new_matrix(rows, d_out)
+    start = np.zeros(d_out, np.float32) if bias is None else values_of(bias.contiguous())
+    block, sums = empty_sums(len(bounds) - 1, d_out)
+    inputs = x, aligned_rows(values_of(weight).T), start.reshape(-1, d_out), floor
+    product_loops.forward(bounds, *inputs, out, measure, row_scale, block, sums)
+    return out, sums
 
 
-@helper
-def through_relu(grad: Array, out: Array, first: int, rows: int, kept: Array, kept_first: int) -> None:
-    for r in range(rows):
-        for c in range(0, grad.shape[1], LANES):
-            set_row(kept, kept_first + r, c, where(row(out, first + r, c) > 0, row(grad, first + r, c), 0))
-
-
-@helper
-def add_rows(values: Array, first: int, rows: int, totals: Array, part: int) -> None:
-    for c in range(0, values.shape[1], LANES):
-        summed = splat(0)
-        for i in range(first, first + rows):
-            summed += row(values, i, c)
-        add_to_row(totals, part, c, summed)
-
-
-@Kernel
-def _backward(
-    bounds: Array, x: Array, weight: Array, relu: bool, out: Array, grad: Array, kept: Array, zeros: Array,
-    grad_x: Array, grad_weight: Array, grad_bias: Array,
-) -> None:  # fmt: skip
-    d_in, d_out = x.shape[1], grad.shape[1]
-    for part in prange(len(bounds) - 1):
-        own = rows_from(grad_weight, np.int64(part) * d_out)
-        for i in range(bounds[part], bounds[part + 1], BLOCK_ROWS):
-            rows, after, by_out, first = (
-                min(BLOCK_ROWS, bounds[part + 1] - i),
-                i + BLOCK_ROWS,
-                grad,
-                np.int64(i),
-            )
-            if relu:
-                by_out, first = kept, np.int64(part) * BLOCK_ROWS
-                through_relu(grad, out, i, rows, kept, first)
-            block, ahead = rows_from(by_out, first), (rows_from(x, after), rows_from(grad, after))
-            add_transposed(block, rows_from(x, i), own, (d_out, rows, d_in), ahead)
-            if len(grad_x):
-                sizes, ahead = (rows, d_out, d_in), (rows_from(grad_x, after), rows_from(out, after))
-                multiply(
-                    block,
-                    rows_from(weight, 0),
-                    every_row(zeros),
-                    rows_from(grad_x, i),
-                    sizes,
-                    NO_FLOOR,
-                    ahead,
-                )
-            add_rows(by_out, first, rows, grad_bias, part)
+def _gradients(ctx: Any, x: Tensor, weight: Tensor, grad: Array, z: Any, tail: Any) -> list[Tensor | None]:
+    """Of x, the weight and the bias. `grad` is at the product `z`, or behind `tail` if z is given."""
+    (rows, d_out), d_in, (for_x, _, for_bias) = grad.shape, x.shape[1], ctx.needs_input_grad[:3]
+    parts = len(bounds := even_bounds(rows)) - 1
+    grad_x, held = new_matrix(rows if for_x else 0, d_in), np.empty((parts * BLOCK_ROWS, d_out), np.float32)
+    grad_weight, grad_bias = aligned_zeros(parts * d_out, d_in), np.zeros((parts, d_out), np.float32)
+    inputs = x, aligned_rows(values_of(weight)), np.zeros(d_in, np.float32), grad
+    through = z is not None, grad if z is None else z, *tail
+    product_loops.backward(bounds, *inputs, *through, held, grad_x, grad_weight, grad_bias)
+    return [
+        grad_x if for_x else None,
+        torch.from_numpy(summed_copies(grad_weight, d_out, d_in)),
+        torch.from_numpy(summed_copies(grad_bias, 1, d_out)[0]) if for_bias else None,
+    ]
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
-        rows, d_out = x.shape[0], weight.shape[0]
-        out, floor = new_matrix(rows, d_out), np.float32(0) if relu else NO_FLOOR
-        start = (
-            np.zeros((1, d_out), np.float32)
-            if bias is None
-            else values_of(bias.contiguous()).reshape(-1, d_out)
-        )
+        out, sums = _multiply(x, weight, bias, np.float32(0) if relu else NO_FLOOR)
         ctx.bias_by_row = bias is not None and bias.dim() == 2
-        _forward(even_bounds(rows), x, aligned_rows(values_of(weight).T), start, floor, out)
+        ctx.relu = None, describe_columns(None, sums, 0), SLOPES["relu"]
         ctx.save_for_backward(x, weight, out if relu else None)
         return out
 
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight, out), by_out = ctx.saved_tensors, values_of(grad.contiguous())
-        (rows, d_out), d_in, (for_x, _, for_bias, _) = by_out.shape, x.shape[1], ctx.needs_input_grad
-        parts = len(bounds := even_bounds(rows)) - 1
-        grad_x = new_matrix(rows if for_x else 0, d_in)
-        grad_weight, grad_bias = aligned_zeros(parts * d_out, d_in), np.zeros((parts, d_out), np.float32)
-        kept, zeros = np.empty((parts * BLOCK_ROWS, d_out), np.float32), np.zeros(d_in, np.float32)
-        inputs = x, aligned_rows(values_of(weight)), out is not None, by_out if out is None else out, by_out
-        _backward(bounds, *inputs, kept, zeros, grad_x, grad_weight, grad_bias)
-        by_weight = torch.from_numpy(summed_copies(grad_weight, d_out, d_in))
-        by_bias = torch.from_numpy(summed_copies(grad_bias, 1, d_out)[0]) if for_bias else None
-        return grad_x if for_x else None, by_weight, grad if ctx.bias_by_row else by_bias, None
+        x, weight, out = ctx.saved_tensors
+        grad_x, grad_weight, grad_bias = _gradients(
+            ctx, x, weight, values_of(grad.contiguous()), out, ctx.relu
+        )
+        return grad_x, grad_weight, grad if ctx.bias_by_row else grad_bias, None
+
+
+class _LinearNorm(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        weight: Tensor,
+        bias: Any,
+        gain: Any,
+        shift: Any,
+        residual: Any,
+        tail: TailArguments,
+    ) -> Tensor:
+        ctx.rows, row_scale = batch_rows(tail.state, x.shape[0]), packed(tail.row_scale)
+        z, sums = _multiply(x, weight, bias, NO_FLOOR, ctx.rows > 0, row_scale)
+        ctx.tail = row_scale, describe_columns(tail.state, sums, ctx.rows), SLOPES[tail.activation]
+        out = new_matrix(*z.shape)
+        norm.apply_tail(even_bounds(x.shape[0]), z, *ctx.tail, packed(residual), out)
+        ctx.save_for_backward(x, weight, z)
+        return out
+
+    @staticmethod
+    @first_order
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight, z), by_out = ctx.saved_tensors, values_of(grad.contiguous())
+        by_norm = parameter_grads(ctx.tail[1], norm.summed_grads(z, *ctx.tail, by_out), ctx.rows)
+        by_residual = grad if ctx.needs_input_grad[5] else None
+        return *_gradients(ctx, x, weight, by_out, z, ctx.tail), *by_norm, by_residual, None
+
+
+def _suits(x: Tensor, weight: Tensor, bias: Tensor | None, *, bias_by_row: bool) -> bool:
+    """What does not fit is left to torch, to refuse in its own words."""
+    if not (HAS_WIDE_REGISTERS and x.dim() == 2 and weight.shape[1:] == x.shape[1:]):
+        return False
+    if weight.numel() > _MOST_WEIGHTS or x.shape[0] * weight.numel() < _LEAST_WORK:
+        return False
+    shapes = [weight.shape[:1], *[(x.shape[0], weight.shape[0])] * bias_by_row]
+    alike = all(each.dtype == x.dtype and each.is_cpu for each in (weight, bias) if each is not None)
+    return alike and (bias is None or bias.shape in shapes)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool = False) -> Tensor:
-    weights = weight.numel()
-    suits = (
-        HAS_WIDE_REGISTERS
-        and x.dim() == 2
-        and x.shape[0] * weights >= _LEAST_WORK
-        and weights <= _MOST_WEIGHTS
-    )
-    # What does not fit is left to torch, to refuse in its own words.
-    suits = suits and weight.shape[1:] == x.shape[1:] and weight.dtype == x.dtype and weight.is_cpu
-    if suits and bias is not None:
-        by_row = bias.shape == (x.shape[0], weight.shape[0]) and not relu
-        suits = bias.dtype == x.dtype and (by_row or bias.shape == weight.shape[:1])
-    if suits:
+    if _suits(x, weight, bias, bias_by_row=not relu):
         return _Linear.apply(x.contiguous(), weight, bias, relu)
     return reference.linear(x, weight, bias, relu)
+
+
+def linear_norm(x: Tensor, weight: Tensor, bias: Tensor | None, tail: TailArguments) -> Tensor | None:
+    """None where only the separate operations will do."""
+    if tail.state is None or not norm.can_fuse(tail) or not _suits(x, weight, bias, bias_by_row=False):
+        return None
+    return _LinearNorm.apply(x.contiguous(), weight, bias, *tail.state[:2], tail.residual, tail)

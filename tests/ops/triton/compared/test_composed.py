@@ -12,7 +12,7 @@ from tests.ops.triton.compared.agreement import DEVICE, assert_backends_agree, b
 
 def gated_update(g, terms, e, weight, scale, bias):
     state = NormState(scale, bias, torch.zeros_like(scale), torch.ones_like(scale), True)
-    return torch.cat(ops.gated_update(g, terms, e, weight, ops.EdgeTail(state, None, "gelu", e)))
+    return torch.cat(ops.gated_update(g, terms, e, weight, ops.TailArguments(state, None, "gelu", e)))
 
 
 def moments(g, at_edge):

@@ -1,0 +1,42 @@
+"""Faster routes through a layer and its tails, for two layers that most tables hold.
+
+They are chosen by the exact class, since a subclass may compute something else.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from gnnkit import ops
+from gnnkit.graph import Graph
+from gnnkit.layers.gatedgcn import GatedGCN
+from gnnkit.layers.gcn import GCN
+from gnnkit.models.piecewise import in_pieces, suits_pieces
+from gnnkit.nn import Layer
+from gnnkit.nn.encoders import StateFactors, narrowed
+
+States = tuple[Tensor, Tensor | None]
+
+
+def _gcn(block: Any, g: Graph, h: Tensor, e: Tensor | None, factors: StateFactors) -> States:
+    layer, tail, residual = block.layer, block.tail, block.ctx.skip(h)
+    if suits_pieces(layer, tail, g, h):
+        return in_pieces(layer, tail, g, h), e
+    x, weight = narrowed(h, layer.linear.weight, factors.node)
+    if weight.shape[0] < weight.shape[1]:  # the layer then maps first and sums after
+        return tail(g, layer(g, h, e)[0], residual), e
+    after = tail.arguments(g, h.dtype, residual)
+    out = ops.linear_norm(layer.smooth(g, x), weight, layer.linear.bias, after, backend=g.backend)
+    return tail.dropped(out), e
+
+
+def _gated(block: Any, g: Graph, h: Tensor, e: Tensor | None, factors: StateFactors) -> States:
+    tail, edge_tail, skip = block.tail, block.edge_tail, block.ctx.skip
+    # No head reads the last edge state.
+    after = None if block.ctx.is_last else edge_tail.arguments(g, h.dtype, skip(e))
+    z, e = block.layer.update(g, h, e, after, factors)
+    return tail(g, z, skip(h)), e if after is None else edge_tail.dropped(e)
+
+
+SHORTCUTS: dict[type[Layer], Callable[..., States]] = {GCN: _gcn, GatedGCN: _gated}
