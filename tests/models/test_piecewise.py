@@ -25,7 +25,8 @@ def test_pieces_give_the_outputs_of_the_whole(settings, largest, monkeypatch):
     network, g, rows = shaken(model.network), next(model.train.epoch()).graph, []
     network(g)  # moves the running statistics
     monkeypatch.setattr(piecewise, "VALUES_AT_ONCE", 7 * 40)
-    network.blocks[1].tail.register_forward_hook(lambda _, given, out: rows.append(len(out)))
+    last_step = network.blocks[1].tail.dropped
+    network.blocks[1].tail.dropped = lambda out: rows.append(len(out)) or last_step(out)
     expected = predicted(network.eval(), g)
     assert rows.pop() == g.num_nodes
     with torch.no_grad():

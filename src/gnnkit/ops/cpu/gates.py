@@ -61,7 +61,7 @@ class _GatedUpdate(torch.autograd.Function):
             scores, (block, sums) = by_scores, empty_sums(parts, width)
             gate_loops.rescore(bounds, *inputs, ctx.transposed, zeros, scores, *ctx.tail, by_e, block, sums)
         elif normed:
-            sums = summed_grads(scores, *ctx.tail, by_e)
+            sums = summed_grads(scores, ctx.tail, by_e)
         by_norm = parameter_grads(ctx.tail[1], sums, ctx.rows) if normed else (None, None)
 
         for_e, for_residual = ctx.needs_input_grad[1], ctx.needs_input_grad[5] and not ctx.e_is_residual

@@ -90,10 +90,11 @@ def _input_grads(
                 set_row(out, i, c, input_grad(x, row_scale, columns, slope, grad, i, c))
 
 
-def summed_grads(x: Any, row_scale: Any, columns: Array, slope: Any, grad: Any) -> Array:
+def summed_grads(x: Any, tail: tuple[Any, Array, Any], grad: Any) -> Array:
+    """`tail` is the row scale, the columns and the slope."""
     bounds = even_bounds(x.shape[0])
-    block, sums = empty_sums(len(bounds) - 1, columns.shape[1])
-    _sum_grads(bounds, x, row_scale, columns, slope, grad, block, sums)
+    block, sums = empty_sums(len(bounds) - 1, x.shape[1])
+    _sum_grads(bounds, x, *tail, grad, block, sums)
     return sums
 
 
@@ -117,11 +118,11 @@ class _Tail(torch.autograd.Function):
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, row_scale), (bounds, rows, columns, slope, normed) = ctx.saved_tensors, ctx.kept
-        inputs = values_of(x), row_scale, columns, slope, values_of(grad.contiguous())
+        values, tail, by_out = values_of(x), (row_scale, columns, slope), values_of(grad.contiguous())
         grad_x, grad_weight, grad_bias = torch.empty_like(x), None, None
         if normed:
-            grad_weight, grad_bias = parameter_grads(columns, summed_grads(*inputs), rows)
-        _input_grads(bounds, *inputs, grad_x)
+            grad_weight, grad_bias = parameter_grads(columns, summed_grads(values, tail, by_out), rows)
+        _input_grads(bounds, values, *tail, by_out, grad_x)
         return grad_x, grad_weight, grad_bias, grad if ctx.needs_input_grad[3] else None, None, None, None
 
 

@@ -93,7 +93,7 @@ class _LinearNorm(torch.autograd.Function):
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight, z), by_out = ctx.saved_tensors, values_of(grad.contiguous())
-        by_norm = parameter_grads(ctx.tail[1], norm.summed_grads(z, *ctx.tail, by_out), ctx.rows)
+        by_norm = parameter_grads(ctx.tail[1], norm.summed_grads(z, ctx.tail, by_out), ctx.rows)
         by_residual = grad if ctx.needs_input_grad[5] else None
         return *_gradients(ctx, x, weight, by_out, z, ctx.tail), *by_norm, by_residual, None
 
