@@ -17,7 +17,7 @@ from gnnkit.experiment.plan import plan_runs
 
 WARM_UP_STEPS = 3
 PRODUCTS = ("aten::mm", "aten::addmm", "aten::bmm", "_Linear")
-FUSED_PRODUCTS = ("_LinearNorm", "_Towers", "_GatedUpdate", "_MapEnds")
+FUSED_PRODUCTS = ("_Convolve", "_Towers", "_GatedUpdate", "_MapEnds")
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ def outputs_and_gradients(network, g):
     ("model", "field", "settings", "factored"),
     [
         ("gcn", TYPES, {}, ["node"]),
-        ("gcn", NUMBERS, {"model.args.self_loops": True}, ["node"]),
+        ("gcn", NUMBERS, {}, ["node"]),
         ("gatedgcn", TYPES, {}, ["node", "edge"]),
         ("gatedgcn-e", TYPES, {"model.size_norm": True}, ["node", "edge"]),
         ("gcn", TYPES, {"model.input_dropout": 0.5}, []),

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from gnnkit import ops
 from gnnkit.ops.cpu import large, products
+from gnnkit.ops.cpu.tiles import HAS_WIDE_REGISTERS
 from gnnkit.ops.reference import NormState
 from tests.graphs import values_and_gradients
 from tests.ops.comparing import assert_backends_agree, batch, random_values, seeds, widths
@@ -47,31 +48,53 @@ def test_linear(threads, seed, rows, d_in, d_out, start):
     torch.testing.assert_close(fused, plain, rtol=1e-4, atol=2e-4)
 
 
-@given(seeds, st.sampled_from([1, 7, 121, 400]), widths, widths, st.booleans(), st.booleans())
-def test_linear_norm(threads, seed, rows, d_in, d_out, training, whole_tail):
-    torch.manual_seed(seed)
-    row_scale, activation = (torch.rand(rows) + 0.5, "elu") if whole_tail else (None, "none")
-    inputs = (
-        torch.randn(rows, d_in),
-        torch.randn(d_out, d_in),
-        *torch.randn(3, d_out),
-        torch.randn(rows, d_out),
-    )
-    results = []
+@given(seeds, st.sampled_from([2, 50]), widths, st.booleans(), st.sampled_from(["h", "other", None]))
+def test_convolve(threads, monkeypatch, seed, graphs, d_in, training, skipped):
+    monkeypatch.setattr(products, "_LEAST_WORK", 1)
+    g, d_out = batch(seed, graphs=graphs), d_in if skipped == "h" else 18
+    *scales, row_scale = torch.rand(3, g.num_nodes) + 0.5
+    row_scale, activation = (row_scale, "elu") if skipped else (None, "none")
+    h, other = torch.randn(g.num_nodes, d_in), torch.randn(g.num_nodes, d_out)
+    inputs, results = (h, torch.randn(d_out, d_in) / d_in**0.5, *torch.randn(3, d_out), other), []
     for dtype in (torch.float32, torch.float64):
         running = torch.full((d_out,), 0.5, dtype=dtype), torch.full((d_out,), 2.0, dtype=dtype)
 
-        def run(x, weight, bias, gain, shift, residual, running=running):
-            residual = residual if whole_tail else None
-            tail = ops.TailArguments(
-                NormState(gain, shift, *running, training), row_scale, activation, residual
+        def run(h, weight, bias, gain, shift, other, running=running):
+            state, residual = (
+                NormState(gain, shift, *running, training),
+                {"h": h, "other": other}.get(skipped),
             )
-            if x.dtype == torch.float64:
-                return ops.linear_norm(x, weight, bias, tail)
-            return products._LinearNorm.apply(x, weight, bias, gain, shift, residual, tail)
+            out = ops.convolve(
+                g, h, *scales, weight, bias, ops.TailArguments(state, row_scale, activation, residual)
+            )
+            assert ("Convolve" in out.grad_fn.name()) == (HAS_WIDE_REGISTERS and h.dtype == torch.float32)
+            return out
 
         results.append([*values_and_gradients(run, *(each.to(dtype) for each in inputs)), *running])
     torch.testing.assert_close(*results, rtol=5e-3, atol=5e-3, check_dtype=False)
+
+
+@pytest.mark.parametrize("relu", [False, True])
+@pytest.mark.parametrize(("d_in", "d_out"), [(145, 146), (18, 1), (1, 17), (600, 33), (33, 600)])
+def test_linear_with_a_column_or_two_left_over(d_in, d_out, relu):
+    torch.manual_seed(0)
+    inputs = random_values(250, d_in, ties=True), random_values(d_out, d_in, ties=True), torch.randn(d_out)
+    fused = values_and_gradients(lambda *args: products._Linear.apply(*args, relu), *inputs)
+    plain = values_and_gradients(lambda *args: ops.linear(*args, relu=relu, backend="torch"), *inputs)
+    torch.testing.assert_close(fused, plain, rtol=1e-4, atol=2e-4)
+
+
+@given(seeds, widths, st.integers(0, 300))
+def test_lookup(seed, width, count):
+    torch.manual_seed(seed)
+    table, rows = torch.randn(5, width), torch.randint(5, (count, 2))[:, 1]
+    fused, plain = (
+        values_and_gradients(f, table, rows) for f in (ops.lookup, lambda table, rows: table[rows])
+    )
+    torch.testing.assert_close(fused, plain, rtol=1e-4, atol=1e-4)
+    for outside in (-1, 5):
+        with pytest.raises((IndexError, RuntimeError)):
+            ops.lookup(table, torch.tensor([outside]))
 
 
 def test_a_long_product_keeps_its_precision_and_shows_a_nan():

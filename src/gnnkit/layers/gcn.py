@@ -29,10 +29,13 @@ class GCN(Layer):
             return self.smooth(g, ops.linear(h, self.linear.weight, backend=g.backend)) + self.linear.bias, e
         return self.linear(self.smooth(g, h)), e
 
+    def scales(self, g: Graph, dtype: torch.dtype) -> list[Tensor]:
+        return g.derived(_degree_scales, int(self.self_loops), dtype)
+
     def smooth(self, g: Graph, h: Tensor) -> Tensor:
         if g.estimate is not None:  # a sampler's, with the self loops in it
             return g.estimate(h)
-        src_scale, dst_scale = g.derived(_degree_scales, int(self.self_loops), h.dtype)
+        src_scale, dst_scale = self.scales(g, h.dtype)
         total = ops.propagate(g, h, src_scale=src_scale, dst_scale=dst_scale)
         add = total.addcmul if torch.is_grad_enabled() else total.addcmul_
         return add(h, (src_scale * dst_scale)[:, None]) if self.self_loops else total

@@ -24,10 +24,12 @@ def _gcn(block: Any, g: Graph, h: Tensor, e: Tensor | None, factors: StateFactor
     if suits_pieces(layer, tail, g, h):
         return in_pieces(layer, tail, g, h), e
     x, weight = narrowed(h, layer.linear.weight, factors.node)
-    if weight.shape[0] < weight.shape[1]:  # the layer then maps first and sums after
+    if layer.self_loops or g.estimate is not None or weight.shape[0] < weight.shape[1]:
         return tail(g, layer(g, h, e)[0], residual), e
-    after = tail.arguments(g, h.dtype, residual)
-    out = ops.linear_norm(layer.smooth(g, x), weight, layer.linear.bias, after, backend=g.backend)
+    src_scale, dst_scale = layer.scales(g, h.dtype)
+    out = ops.convolve(
+        g, x, src_scale, dst_scale, weight, layer.linear.bias, tail.arguments(g, h.dtype, residual)
+    )
     return tail.dropped(out), e
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from gnnkit import ops
 from gnnkit.data.schema import Field
-from gnnkit.nn.modules import Linear
+from gnnkit.nn.modules import Linear, OnBackend
 
 
 class Factors(NamedTuple):
@@ -30,13 +31,16 @@ def narrowed(states: Tensor, weight: Tensor, factors: Factors | None) -> tuple[T
     return (states, weight) if factors is None else (factors.inputs, weight @ factors.weight)
 
 
-class _Categories(nn.Module):
+class _Categories(nn.Module, OnBackend):
     def __init__(self, field: Field, width: int) -> None:
         super().__init__()
         self.tables = nn.ModuleList(nn.Embedding(len(names), width) for names in field.vocabulary or ())
 
     def forward(self, values: Tensor) -> Tensor:
-        first, *others = (table(values[:, column]) for column, table in enumerate(self.tables))
+        first, *others = (
+            ops.lookup(table.get_parameter("weight"), values[:, column], backend=self.backend)
+            for column, table in enumerate(self.tables)
+        )
         return sum(others, first)
 
 

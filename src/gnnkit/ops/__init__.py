@@ -7,7 +7,8 @@ Everywhere, N(i) is the set of sources of edges into i, an empty neighbourhood g
 gradient of a maximum or minimum is shared equally among the messages that tie for it.
 """
 
-from gnnkit.ops.dense import batch_norm, linear, linear_norm, unit_rows
+from gnnkit.ops.convolution import convolve
+from gnnkit.ops.dense import batch_norm, linear, lookup, unit_rows
 from gnnkit.ops.gates import gated_update
 from gnnkit.ops.messages import (
     REDUCTIONS,
@@ -32,13 +33,14 @@ __all__ = [
     "aggregate",
     "attend",
     "batch_norm",
+    "convolve",
     "edge_softmax",
     "gated_mean",
     "gated_update",
     "gather_dst",
     "gather_src",
     "linear",
-    "linear_norm",
+    "lookup",
     "map_ends",
     "pool",
     "propagate",

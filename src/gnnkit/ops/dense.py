@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from gnnkit.core.spec import Activation, Backend
-from gnnkit.ops.dispatch import fused_implementation, implementation
+from gnnkit.ops.dispatch import implementation
 from gnnkit.ops.reference import ACTIVATIONS, NormState, TailArguments
 
 
@@ -63,12 +63,8 @@ def through_tail(x: Tensor, tail: TailArguments, backend: Backend) -> Tensor:
     return batch_norm(x, **tail._asdict(), backend=backend)
 
 
-def linear_norm(
-    x: Tensor, weight: Tensor, bias: Tensor | None, tail: TailArguments, *, backend: Backend = "auto"
-) -> Tensor:
-    """`batch_norm` of `linear`."""
-    check_tail((*x.shape[:-1], weight.shape[0]), tail)
-    kernel = fused_implementation("linear_norm", backend, x)
-    if kernel and (result := kernel(x, weight, bias, tail)) is not None:
-        return result
-    return through_tail(linear(x, weight, bias, backend=backend), tail, backend)
+def lookup(table: Tensor, rows: Tensor, *, backend: Backend = "auto") -> Tensor:
+    """The rows of a matrix that a vector numbers."""
+    if table.dim() != 2 or rows.dim() != 1:
+        raise ValueError(f"expected a matrix and a vector, not {tuple(table.shape)} and {tuple(rows.shape)}")
+    return implementation("lookup", backend, table)(table, rows)

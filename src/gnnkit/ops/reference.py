@@ -166,6 +166,10 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool = False) -
     return out.relu() if relu else out
 
 
+def lookup(table: Tensor, rows: Tensor) -> Tensor:
+    return functional.embedding(rows, table)
+
+
 def unit_rows(x: Tensor, relu: bool) -> Tensor:
     out = functional.normalize(x, dim=1, eps=LEAST_LENGTH)
     return out.relu() if relu else out

@@ -152,21 +152,20 @@ def rescore(
 
 @helper
 def _through_product(
-    by_scores: Array, e: Array, weight: Array, zeros: Array, by_residual: Any, held: Array, grad_e: Array,
-    grad_weight: Array, part: int, start: int, stop: int,
+    scores: Array, by_scores: Array, e: Array, weight: Array, zeros: Array, by_residual: Any, held: Array,
+    grad_e: Array, grad_weight: Array, part: int, start: int, stop: int,
 ) -> None:  # fmt: skip
     rows, (width, d_edge), own = stop - start, (by_scores.shape[1], e.shape[1]), np.int64(part)
     _copy_rows(by_scores, start, rows, held, own * BLOCK_ROWS)  # `grad_e` may be the same array
-    block, after = rows_from(held, own * BLOCK_ROWS), stop + SHORT_BLOCK
-    first, next_first = every_row(zeros), every_row(zeros)
-    if by_residual is not None:
-        first, next_first = rows_from(by_residual, start), rows_from(by_residual, after)
-    ahead, sizes = (rows_from(by_scores, after), next_first), (rows, width, d_edge)
-    if len(grad_e):
-        multiply(block, rows_from(weight, 0), first, rows_from(grad_e, start), sizes, NO_FLOOR, ahead)
-        ahead = rows_from(e, stop), rows_from(grad_e, stop)
+    block, ahead = rows_from(held, own * BLOCK_ROWS), (rows_from(scores, stop), rows_from(e, stop))
     own_weight = rows_from(grad_weight, own * width)
     add_transposed(block, rows_from(e, start), own_weight, (width, rows, d_edge), ahead)
+    if len(grad_e):
+        first, ahead = every_row(zeros), (rows_from(by_scores, stop), every_row(zeros))
+        if by_residual is not None:
+            first, ahead = rows_from(by_residual, start), (ahead[0], rows_from(by_residual, stop))
+        sizes = rows, width, d_edge
+        multiply(block, rows_from(weight, 0), first, rows_from(grad_e, start), sizes, NO_FLOOR, ahead)
 
 
 @Kernel
@@ -196,7 +195,8 @@ def backward(
                 fetch_row(gate_sums, i + _AHEAD, c)
                 mean, by_gated, by_dst = row(means, i, c), row(by_out, i, c) / row(gate_sums, i, c), splat(0)
                 for k in range(first, last):
-                    fetch_row(scores, k + 2 * _AHEAD, c)
+                    fetch_row(by_e, k + 2 * _AHEAD, c)
+                    fetch_row(by_scores, k + 2 * _AHEAD, c)
                     j, gate = at(src, k), _sigmoid(row(scores, k, c))
                     by_message = by_gated * gate
                     by_score = by_message * (_term(terms, width, _MESSAGE, j, c) - mean) * (1 - gate)
@@ -212,6 +212,7 @@ def backward(
                 while _is_complete(done, BLOCK_ROWS, last, end):
                     stop = min(done + BLOCK_ROWS, end)
                     _through_product(
-                        by_scores, e, weight, zeros, by_residual, held, grad_e, grad_weight, part, done, stop
-                    )
+                        scores, by_scores, e, weight, zeros, by_residual, held, grad_e, grad_weight, part,
+                        done, stop,
+                    )  # fmt: skip
                     done = stop

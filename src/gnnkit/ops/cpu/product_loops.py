@@ -30,10 +30,10 @@ def forward(
 @helper
 def add_rows(values: Array, first: int, rows: int, totals: Array, part: int) -> None:
     for c in range(0, values.shape[1], LANES):
-        summed = splat(0)
+        summed = other = splat(0)
         for i in range(first, first + rows):
-            summed += row(values, i, c)
-        add_to_row(totals, part, c, summed)
+            summed, other = other, summed + row(values, i, c)
+        add_to_row(totals, part, c, summed + other)
 
 
 @Kernel

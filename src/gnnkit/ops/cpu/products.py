@@ -1,4 +1,4 @@
-"""Linear maps of many short rows, alone or with a layer's tail. Backward is one pass over the rows."""
+"""Linear maps of many short rows. Backward takes all three gradients in one pass over the rows."""
 
 from typing import Any
 
@@ -7,21 +7,20 @@ import torch
 from torch import Tensor
 
 from gnnkit.ops import reference
-from gnnkit.ops.cpu import norm, product_loops
-from gnnkit.ops.cpu.columns import SLOPES, batch_rows, describe_columns, empty_sums, parameter_grads
+from gnnkit.ops.cpu import product_loops
+from gnnkit.ops.cpu.columns import SLOPES, describe_columns, empty_sums
 from gnnkit.ops.cpu.large import new_matrix
-from gnnkit.ops.cpu.launch import Array, even_bounds, packed, values_of
+from gnnkit.ops.cpu.launch import Array, even_bounds, values_of
 from gnnkit.ops.cpu.rows import aligned_rows, aligned_zeros, summed_copies
 from gnnkit.ops.cpu.tiles import BLOCK_ROWS, HAS_WIDE_REGISTERS, NO_FLOOR
 from gnnkit.ops.derivatives import first_order
-from gnnkit.ops.reference import TailArguments
 
 # The BLAS is better at a weight that outgrows the cache, and cheaper to call for a small product.
 _MOST_WEIGHTS = 1 << 17
 _LEAST_WORK = 1 << 22
 
 
-def _multiply(
+def multiply_rows(
     x: Tensor, weight: Tensor, bias: Tensor | None, floor: Any, measure: bool = False, row_scale: Any = None
 ) -> tuple[Tensor, Array]:
     """The result and, with `measure`, the sums that its norm needs."""
@@ -34,7 +33,7 @@ def _multiply(
     return out, sums
 
 
-def _gradients(ctx: Any, x: Tensor, weight: Tensor, grad: Array, z: Any, tail: Any) -> list[Tensor | None]:
+def gradients(ctx: Any, x: Tensor, weight: Tensor, grad: Array, z: Any, tail: Any) -> list[Tensor | None]:
     """Of x, the weight and the bias. `grad` is at the product `z`, or behind `tail` if z is given."""
     (rows, d_out), d_in, (for_x, _, for_bias) = grad.shape, x.shape[1], ctx.needs_input_grad[:3]
     parts = len(bounds := even_bounds(rows)) - 1
@@ -53,7 +52,7 @@ def _gradients(ctx: Any, x: Tensor, weight: Tensor, grad: Array, z: Any, tail: A
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
-        out, sums = _multiply(x, weight, bias, np.float32(0) if relu else NO_FLOOR)
+        out, sums = multiply_rows(x, weight, bias, np.float32(0) if relu else NO_FLOOR)
         ctx.bias_by_row = bias is not None and bias.dim() == 2
         ctx.relu = None, describe_columns(None, sums, 0), SLOPES["relu"]
         ctx.save_for_backward(x, weight, out if relu else None)
@@ -63,42 +62,13 @@ class _Linear(torch.autograd.Function):
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, out = ctx.saved_tensors
-        grad_x, grad_weight, grad_bias = _gradients(
+        grad_x, grad_weight, grad_bias = gradients(
             ctx, x, weight, values_of(grad.contiguous()), out, ctx.relu
         )
         return grad_x, grad_weight, grad if ctx.bias_by_row else grad_bias, None
 
 
-class _LinearNorm(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any,
-        x: Tensor,
-        weight: Tensor,
-        bias: Any,
-        gain: Any,
-        shift: Any,
-        residual: Any,
-        tail: TailArguments,
-    ) -> Tensor:
-        ctx.rows, row_scale = batch_rows(tail.state, x.shape[0]), packed(tail.row_scale)
-        z, sums = _multiply(x, weight, bias, NO_FLOOR, ctx.rows > 0, row_scale)
-        ctx.tail = row_scale, describe_columns(tail.state, sums, ctx.rows), SLOPES[tail.activation]
-        out = new_matrix(*z.shape)
-        norm.apply_tail(even_bounds(x.shape[0]), z, *ctx.tail, packed(residual), out)
-        ctx.save_for_backward(x, weight, z)
-        return out
-
-    @staticmethod
-    @first_order
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight, z), by_out = ctx.saved_tensors, values_of(grad.contiguous())
-        by_norm = parameter_grads(ctx.tail[1], norm.summed_grads(z, ctx.tail, by_out), ctx.rows)
-        by_residual = grad if ctx.needs_input_grad[5] else None
-        return *_gradients(ctx, x, weight, by_out, z, ctx.tail), *by_norm, by_residual, None
-
-
-def _suits(x: Tensor, weight: Tensor, bias: Tensor | None, *, bias_by_row: bool) -> bool:
+def suits(x: Tensor, weight: Tensor, bias: Tensor | None, *, bias_by_row: bool = False) -> bool:
     """What does not fit is left to torch, to refuse in its own words."""
     if not (HAS_WIDE_REGISTERS and x.dim() == 2 and weight.shape[1:] == x.shape[1:]):
         return False
@@ -110,13 +80,6 @@ def _suits(x: Tensor, weight: Tensor, bias: Tensor | None, *, bias_by_row: bool)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool = False) -> Tensor:
-    if _suits(x, weight, bias, bias_by_row=not relu):
+    if suits(x, weight, bias, bias_by_row=not relu):
         return _Linear.apply(x.contiguous(), weight, bias, relu)
     return reference.linear(x, weight, bias, relu)
-
-
-def linear_norm(x: Tensor, weight: Tensor, bias: Tensor | None, tail: TailArguments) -> Tensor | None:
-    """None where only the separate operations will do."""
-    if tail.state is None or not norm.can_fuse(tail) or not _suits(x, weight, bias, bias_by_row=False):
-        return None
-    return _LinearNorm.apply(x.contiguous(), weight, bias, *tail.state[:2], tail.residual, tail)

@@ -62,6 +62,11 @@ def _factor(weight: Any, edge: Any, scale: Any, k: int, j: int, head: int) -> np
     return factor
 
 
+@helper
+def _finish(out: Array, plus: Any, offset: int, count: int, summed: Any) -> None:
+    store(out, offset, count, summed if plus is None else summed + load(plus, offset, count))
+
+
 @Kernel
 def _weighted_sum(
     bounds: Array,
@@ -74,6 +79,7 @@ def _weighted_sum(
     other_scale: Any,
     own_scale: Any,
     own_weight: Any,
+    plus: Any,
     out: Array,
 ) -> None:
     width = h.shape[1]
@@ -83,6 +89,7 @@ def _weighted_sum(
             own = _factor(None, None, own_scale, 0, i, 0)
             for c in range(0, width, LANES):
                 fetch_row(h, i + _AHEAD, c)
+                fetch_row(plus, i + _AHEAD, c)
                 fetch_row(out, i + _AHEAD, c)
             for head in range(heads):
                 end = (head + 1) * head_width
@@ -104,11 +111,36 @@ def _weighted_sum(
                             second = fma(factor, load(h, row + LANES, left - LANES), second)
                             third = fma(factor, load(h, row + 2 * LANES, left - 2 * LANES), third)
                     row = i * width + c
-                    store(out, row, left, first * own)
+                    _finish(out, plus, row, left, first * own)
                     if left > LANES:
-                        store(out, row + LANES, left - LANES, second * own)
+                        _finish(out, plus, row + LANES, left - LANES, second * own)
                     if left > 2 * LANES:
-                        store(out, row + 2 * LANES, left - 2 * LANES, third * own)
+                        _finish(out, plus, row + 2 * LANES, left - 2 * LANES, third * own)
+
+
+def sum_along(
+    g: Graph, h: Tensor, weight: Any, src_scale: Any, dst_scale: Any, own_weight: Any = None
+) -> Tensor:
+    out, heads = torch.empty_like(h), 1 if weight is None else weight.shape[1]
+    factors = weight, src_scale, dst_scale, own_weight
+    _weighted_sum(node_bounds(g), g.in_ptr, g.src, None, h, heads, *factors, None, out)
+    return out
+
+
+def sum_back(
+    g: Graph,
+    grad: Tensor,
+    weight: Any,
+    src_scale: Any,
+    dst_scale: Any,
+    own_weight: Any = None,
+    plus: Any = None,
+) -> Tensor:
+    """The gradient of `sum_along` for h, with `plus` added."""
+    out, heads = torch.empty_like(grad), 1 if weight is None else weight.shape[1]
+    edges, factors = g.derived(reverse, weight is not None), (weight, dst_scale, src_scale, own_weight)
+    _weighted_sum(balanced_bounds(edges.ptr), *edges, grad, heads, *factors, plus, out)
+    return out
 
 
 @Kernel
@@ -141,13 +173,9 @@ def _edge_products(
 class _Propagate(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, g: Graph, h: Tensor, weight: Any, src_scale: Any, dst_scale: Any) -> Tensor:
-        ctx.g, ctx.heads = g, 1 if weight is None else weight.shape[1]
+        ctx.g = g
         ctx.save_for_backward(h if ctx.needs_input_grad[2] else None, weight, src_scale, dst_scale)
-        out = torch.empty_like(h)
-        _weighted_sum(
-            node_bounds(g), g.in_ptr, g.src, None, h, ctx.heads, weight, src_scale, dst_scale, None, out
-        )
-        return out
+        return sum_along(g, h, weight, src_scale, dst_scale)
 
     @staticmethod
     @first_order
@@ -156,9 +184,7 @@ class _Propagate(torch.autograd.Function):
         h, weight, src_scale, dst_scale = ctx.saved_tensors
         grad_h = grad_weight = None
         if ctx.needs_input_grad[1]:
-            ptr, dst, edge = g.derived(reverse, weight is not None)
-            bounds, grad_h = balanced_bounds(ptr), torch.empty_like(grad)
-            _weighted_sum(bounds, ptr, dst, edge, grad, ctx.heads, weight, dst_scale, src_scale, None, grad_h)
+            grad_h = sum_back(g, grad, weight, src_scale, dst_scale)
         if ctx.needs_input_grad[2]:
             grad_weight = torch.empty_like(weight)
             _edge_products(node_bounds(g), g.in_ptr, g.src, h, grad, src_scale, dst_scale, grad_weight)
@@ -179,17 +205,15 @@ def propagate(
 class _SumWithOwn(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, g: Graph, h: Tensor, own_weight: Tensor | float) -> Tensor:
-        ctx.g, ctx.own_weight, out = g, np.float32(float(own_weight)), torch.empty_like(h)
+        ctx.g, ctx.own_weight = g, np.float32(float(own_weight))
         ctx.save_for_backward(h if ctx.needs_input_grad[2] else None)
-        _weighted_sum(node_bounds(g), g.in_ptr, g.src, None, h, 1, None, None, None, ctx.own_weight, out)
-        return out
+        return sum_along(g, h, None, None, None, ctx.own_weight)
 
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (h,), (ptr, dst, _), grad = ctx.saved_tensors, ctx.g.derived(reverse, False), grad.contiguous()
-        grad_h = torch.empty_like(grad)
-        _weighted_sum(balanced_bounds(ptr), ptr, dst, None, grad, 1, None, None, None, ctx.own_weight, grad_h)
+        (h,), grad = ctx.saved_tensors, grad.contiguous()
+        grad_h = sum_back(ctx.g, grad, None, None, None, ctx.own_weight)
         return None, grad_h, None if h is None else torch.dot(grad.flatten(), h.flatten())
 
 
@@ -212,9 +236,7 @@ class _Pool(torch.autograd.Function):
     def forward(ctx: Any, g: Graph, h: Tensor) -> Tensor:
         ctx.g = g
         ptr, out = g.node_ptr.numpy(), h.new_empty(g.num_graphs, h.shape[1])
-        _weighted_sum(
-            balanced_bounds(ptr), ptr, np.arange(g.num_nodes), None, h, 1, None, None, None, None, out
-        )
+        _weighted_sum(balanced_bounds(ptr), ptr, np.arange(g.num_nodes), None, h, 1, *[None] * 5, out)
         return out
 
     @staticmethod

@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from gnnkit.ops.cpu import lanes
 from gnnkit.ops.cpu.lanes import FLOATS, LANES
 from gnnkit.ops.cpu.launch import Array, helper, routine
+from gnnkit.ops.cpu.leftovers import MOST_DEPTH, multiply_column
 
 # Read from the processor's flags and never timed, so that a command always gives the same bits.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
@@ -122,6 +123,8 @@ def _panel(columns: int) -> int:
 @routine
 def _product(a: Any, a_step: int, b: Any, start: Any, out: Any, sizes: Any, floor: float, ahead: Any) -> None:
     (rows, depth, columns), ((first, first_row), (second, second_row)) = sizes, ahead
+    leftover = columns % LANES if columns > LANES and columns % LANES <= 2 and depth <= MOST_DEPTH else 0
+    columns -= leftover
     steps = c = 0
     while c < columns:
         vectors = _panel(columns - c)
@@ -140,6 +143,8 @@ def _product(a: Any, a_step: int, b: Any, start: Any, out: Any, sizes: Any, floo
             _multiply_tile(vectors, numbers, floor)
             first, second = first + depth * first_pace, second + depth * second_pace
         c += vectors * LANES
+    for c in range(columns, columns + leftover):
+        multiply_column(a, a_step, b, start, out, rows, depth, c, floor)
 
 
 @helper
