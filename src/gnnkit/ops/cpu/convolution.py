@@ -41,7 +41,10 @@ class _Convolve(torch.autograd.Function):
         by_norm = parameter_grads(ctx.tail[1], norm.summed_grads(z, ctx.tail, by_out), ctx.rows)
         grad_h, *by_map = products.gradients(ctx, x, weight, by_out, z, ctx.tail)
         if grad_h is not None:
-            grad_h = sum_back(ctx.g, grad_h, None, *ctx.scales, plus=by_out if ctx.h_is_residual else None)
+            src_scale, dst_scale = ctx.scales
+            grad_h = sum_back(
+                ctx.g, grad_h, None, src_scale, dst_scale, plus=by_out if ctx.h_is_residual else None
+            )
         by_residual = grad if ctx.needs_input_grad[5] and not ctx.h_is_residual else None
         return grad_h, *by_map, *by_norm, by_residual, None, None, None
 
