@@ -71,6 +71,14 @@ def test_an_edit_of_an_imported_module_changes_the_id_and_what_runs(entry, body,
     assert value_of(name) == 2
 
 
+def test_a_folder_beside_the_file_comes_before_its_namesake_on_the_path(monkeypatch):
+    write("a/mine.py", "def value(): import parts.helper as h; return h.N")
+    write("a/parts/helper.py", "N = 1")
+    write("elsewhere/parts/helper.py", "N = 2")
+    monkeypatch.syspath_prepend(Path("elsewhere").absolute())
+    assert value_of("a/mine.py:X") == 1
+
+
 @given(st.lists(st.sets(st.integers(0, 4)), min_size=5, max_size=5))
 def test_exactly_the_reachable_modules_are_hashed(imports):
     import networkx

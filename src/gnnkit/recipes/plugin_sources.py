@@ -106,7 +106,7 @@ def _locate(module: str, folders: Sequence[Path]) -> Path | None:
         home = spec.origin or next(iter(spec.submodule_search_locations or ()), None)
         if home is None or not is_own(top, home):
             return None
-        found = Path(home)
+        found = nearby[0] if nearby and spec.origin is None else Path(home)  # of bare folders, the nearer
     found = found or next(iter(nearby), None)
     for name in inner:
         if found is None or not (found.is_dir() or found.name == "__init__.py"):
