@@ -21,7 +21,7 @@ States = tuple[Tensor, Tensor | None]
 
 def _gcn(block: Any, g: Graph, h: Tensor, e: Tensor | None, factors: StateFactors) -> States:
     layer, tail, residual = block.layer, block.tail, block.ctx.skip(h)
-    if suits_pieces(layer, tail, g, h):
+    if suits_pieces(tail, g, h):
         return in_pieces(layer, tail, g, h), e
     x, weight = narrowed(h, layer.linear.weight, factors.node)
     if layer.self_loops or g.estimate is not None or weight.shape[0] < weight.shape[1]:
