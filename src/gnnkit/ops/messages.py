@@ -53,8 +53,9 @@ def sum_with_own(g: Graph, h: Tensor, own_weight: Tensor | float) -> Tensor:
     """out_i = own_weight h_i + sum over j in N(i) of h_j, where `own_weight` is one number."""
     expect_rows("h", h, g.num_nodes, "nodes")
     kernel = fused_implementation("sum_with_own", g.backend, h)
-    if kernel and h.dim() == 2 and not (isinstance(own_weight, Tensor) and own_weight.dim()):
-        return kernel(g, h, own_weight)
+    plain = h.dim() == 2 and not (isinstance(own_weight, Tensor) and own_weight.dim())
+    if kernel and plain and (result := kernel(g, h, own_weight)) is not None:
+        return result
     return own_weight * h + propagate(g, h)
 
 
@@ -144,8 +145,9 @@ def map_ends(
         shapes = [tuple(each.shape) for each in (at_src, at_dst, weight, bias)]
         raise ValueError(f"expected two [nodes, d], an [out, d] and an [out], not {shapes}")
     kernel = fused_implementation("map_ends", g.backend, at_src)
-    if kernel and at_src.dtype == at_dst.dtype == weight.dtype == bias.dtype:
-        return kernel(g, at_src, at_dst, weight, bias, relu)
+    alike = at_src.dtype == at_dst.dtype == weight.dtype == bias.dtype
+    if kernel and alike and (result := kernel(g, at_src, at_dst, weight, bias, relu)) is not None:
+        return result
     hidden = (gather_src(g, at_src) + gather_dst(g, at_dst)).relu()
     return linear(hidden, weight, bias, relu=relu, backend=g.backend)
 

@@ -63,6 +63,10 @@ def run_other_branches(nodes, edges, width, offset=0):
         ops.aggregate(g, h, ["max"]),
         ops.gather_dst(g, h),
         ops.pool(g, h, "max"),
+        ops.sum_with_own(g, h, learned()),
+        ops.map_ends(g, h, h, learned(2, width), learned(2)),
+        ops.unit_rows(h),
+        ops.unit_rows(h, "relu"),
         ops.batch_norm(h, state, activation="gelu", residual=h),
         *(ops.batch_norm(h, None, activation=name) for name in ACTIVATIONS),
     ]

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from gnnkit.ops import dispatch, reference
+from gnnkit.ops import cpu, dispatch, reference
 
 
 @pytest.fixture(autouse=True)
@@ -27,9 +27,13 @@ def test_only_float32_on_the_automatic_backend_takes_the_kernels(monkeypatch):
     for name in kernels.__all__:
         assert dispatch.implementation(name, "auto", on_gpu()) is getattr(kernels, name)
         for backend, like in (("torch", on_gpu()), ("auto", on_gpu(torch.bfloat16))):
-            assert dispatch.implementation(name, backend, like) is getattr(reference, name)
+            assert dispatch.fused_implementation(name, backend, like) is None
     assert dispatch.implementation("linear", "auto", on_gpu()) is reference.linear
-    assert dispatch.fused_implementation("tower_update", "auto", on_gpu()) is None
+
+
+def test_the_gpu_fuses_all_that_the_cpu_does_but_the_matrix_product():
+    kernels = pytest.importorskip("gnnkit.ops.triton", exc_type=ModuleNotFoundError)
+    assert set(cpu.__all__) - set(kernels.__all__) == {"linear"}
 
 
 def test_without_triton_a_gpu_takes_the_reference_and_says_so_once(monkeypatch, caplog):

@@ -75,3 +75,25 @@ def propagate(
     if dst_scale is not None and dst_scale.requires_grad:
         return propagate(g, h, weight, src_scale, None) * dst_scale[:, None]
     return _Propagate.apply(g, h, weight, src_scale, dst_scale)
+
+
+class _SumWithOwn(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, g: Graph, h: Tensor, own_weight: Tensor) -> Tensor:
+        ctx.g = g
+        ctx.save_for_backward(h if ctx.needs_input_grad[2] else None, own_weight)
+        return segment_sum(g.in_ptr, h, g.src, plus=h, plus_weight=own_weight)
+
+    @staticmethod
+    @first_order
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (h, own_weight), (ptr, dst, _), grad = ctx.saved_tensors, ctx.g.derived(reverse), grad.contiguous()
+        grad_h = segment_sum(ptr, grad, dst, plus=grad, plus_weight=own_weight)
+        return None, grad_h, None if h is None else (grad * h).sum()
+
+
+def sum_with_own(g: Graph, h: Tensor, own_weight: Tensor | float) -> Tensor | None:
+    """None where only the separate operations will do."""
+    if not isinstance(own_weight, Tensor):
+        own_weight = h.new_full((), own_weight)
+    return _SumWithOwn.apply(g, h.contiguous(), own_weight) if all_float32(g.src, h, own_weight) else None

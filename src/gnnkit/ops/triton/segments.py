@@ -11,6 +11,7 @@ from gnnkit.ops.triton.launch import blocks, kernel
 from gnnkit.ops.triton.tiles import (
     COLUMNS,
     ENTRIES,
+    load_row,
     load_rows,
     look_up,
     next_entries,
@@ -45,7 +46,8 @@ def reverse(g: Graph) -> Reversed:
 @kernel()
 def _weighted_sum(
     ptr: tl.tensor, rows: tl.tensor, values: tl.tensor, weight: tl.tensor, weight_rows: tl.tensor,
-    row_scale: tl.tensor, own_scale: tl.tensor, out: tl.tensor, width: tl.tensor, heads: tl.tensor,
+    row_scale: tl.tensor, own_scale: tl.tensor, plus: tl.tensor, plus_weight: tl.tensor, out: tl.tensor,
+    width: tl.tensor, heads: tl.tensor,
 ) -> None:  # fmt: skip
     i, start, length = own_segment(ptr)
     c = own_block(1, COLUMNS)
@@ -63,6 +65,11 @@ def _weighted_sum(
         total += sum_live(tile, live)
     if own_scale is not None:
         total *= tl.load(own_scale + i)
+    if plus is not None:
+        added = load_row(plus, i, c, width)
+        if plus_weight is not None:
+            added *= tl.load(plus_weight)
+        total += added
     store_row(out, i, c, width, total)
 
 
@@ -75,14 +82,17 @@ def segment_sum(
     weight_rows: Tensor | None = None,
     row_scale: Tensor | None = None,
     own_scale: Tensor | None = None,
+    plus: Tensor | None = None,
+    plus_weight: Tensor | None = None,
 ) -> Tensor:
     """out_i = own_scale_i * sum over its entries k of weight[weight_rows[k]] * (row_scale * values)[rows[k]].
 
     An index that is None stands for k itself. Each column of `weight` weighs its own slice of a row.
+    The matrix `plus` is added last, times the one number `plus_weight`.
     """
     count, width = len(ptr) - 1, values.shape[1]
     out, heads = values.new_empty(count, width), 1 if weight is None else weight.shape[1]
-    factors = weight, None if weight is None else weight_rows, row_scale, own_scale
+    factors = weight, None if weight is None else weight_rows, row_scale, own_scale, plus, plus_weight
     _weighted_sum((count, blocks(width, COLUMNS)), ptr, rows, values, *factors, out, width, heads)
     return out
 

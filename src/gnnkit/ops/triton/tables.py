@@ -1,8 +1,12 @@
-"""The gradient of a table whose rows the edges share."""
+"""The gradient of a table whose rows many edges or nodes share."""
 
+from typing import Any
+
+import torch
 import triton.language as tl
 from torch import Tensor
 
+from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.triton.launch import blocks, kernel
 from gnnkit.ops.triton.segments import group_by, segment_sum
 from gnnkit.ops.triton.tiles import COLUMNS, load_rows, look_up, own_block, store_row
@@ -30,3 +34,20 @@ def sum_by_row(on_edges: Tensor, edge_rows: Tensor, table_rows: int) -> Tensor:
     sums = on_edges.new_empty(blocks(edges, _CHUNK), table_rows, width)
     _chunk_sums((len(sums), blocks(width, COLUMNS), table_rows), edge_rows, on_edges, sums, edges, width)
     return sums.sum(0)
+
+
+class _Lookup(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, rows: Tensor) -> Tensor:
+        ctx.table_rows = len(table)
+        ctx.save_for_backward(rows)
+        return table.index_select(0, rows)
+
+    @staticmethod
+    @first_order
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return sum_by_row(grad, ctx.saved_tensors[0], ctx.table_rows), None
+
+
+def lookup(table: Tensor, rows: Tensor) -> Tensor:
+    return _Lookup.apply(table, rows)

@@ -68,5 +68,11 @@ def store_rows(
 
 
 @triton.jit
+def tower_places(i: tl.tensor, c: tl.tensor, rows: tl.tensor, slots: tl.tensor, f: tl.tensor) -> tl.tensor:
+    """Where row i's columns c, of `towers * f`, lie in the first slot of a [towers, rows, slots, f]."""
+    return (c // f * rows + i) * slots * f + c % f
+
+
+@triton.jit
 def sum_live(tile: tl.tensor, live: tl.tensor) -> tl.tensor:
     return tl.sum(tl.where(live[:, None], tile, 0.0), 0)

@@ -29,6 +29,12 @@ def batch(seed):
     return Graph.from_edges(src, g.dst.tolist() + [hub] * 37, [0, *g.node_counts.tolist(), 0, 2, 0])
 
 
+def eighths(rows, width, ties):
+    """Sums of these are exact, so float32 and float64 agree on which messages tie."""
+    limit = 1 if ties else 40
+    return torch.randint(-limit, limit + 1, (rows, width)) / 8
+
+
 def results(function, inputs):
     """The output, and the gradient of a fixed random sum of it for every floating input."""
     floating = [each for each in inputs if torch.is_tensor(each) and each.is_floating_point()]

@@ -17,18 +17,13 @@ from tests.ops.triton.compared.agreement import (
     assert_backends_agree,
     assert_close,
     batch,
+    eighths,
     seeds,
     some_examples,
     widths,
 )
 
 reduction_lists = st.permutations(FUSED).flatmap(lambda names: st.sampled_from([names, names[:2]]))
-
-
-def eighths(rows, width, ties):
-    """Sums of these are exact, so float32 and float64 agree on which messages tie."""
-    limit = 1 if ties else 40
-    return torch.randint(-limit, limit + 1, (rows, width)) / 8
 
 
 @some_examples
