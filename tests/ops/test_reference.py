@@ -11,6 +11,7 @@ from gnnkit import ops
 from gnnkit.core.errors import InputError
 from gnnkit.graph import Graph
 from gnnkit.nn import BatchNorm
+from gnnkit.ops.reference import NormState
 from tests.graphs import awkward_batch, values_and_gradients
 
 seeds = st.integers(0, 2**31)
@@ -112,3 +113,18 @@ def test_a_graph_refuses_stray_edges(dst, cause):
 def test_a_graph_refuses_a_field_of_the_wrong_length():
     with pytest.raises(InputError, match="edge field 'x' has 2 rows, not 1"):
         Graph.from_edges([0], [1], 2, edge={"x": torch.ones(2)})
+
+
+@pytest.mark.parametrize("short", ["bias", "running_mean", "running_var"])
+@pytest.mark.parametrize("operation", ["batch_norm", "convolve", "gated_update"])
+def test_a_norm_of_another_width_is_refused_before_any_kernel_writes(operation, short):
+    g, x, ones = Graph.from_edges([0, 1], [1, 0], 2), torch.randn(2, 4), torch.ones(4)
+    state = NormState(*torch.ones(4, 4), True)._replace(**{short: torch.ones(2)})
+    tail = ops.TailArguments(state, None, "relu", None)
+    calls = {
+        "batch_norm": lambda: ops.batch_norm(x, state),
+        "convolve": lambda: ops.convolve(g, x, ones[:2], ones[:2], torch.eye(4), ones, tail),
+        "gated_update": lambda: ops.gated_update(g, x.repeat(1, 4), x, torch.eye(4), tail),
+    }
+    with pytest.raises(ValueError, match="each of 4 columns"):
+        calls[operation]()

@@ -51,6 +51,8 @@ def check_tail(shape: Sequence[int], tail: TailArguments) -> None:
     if len(shape) != 2 or (state is not None and state.weight.shape[0] != shape[1]):
         wanted = "a matrix" if state is None else f"[rows, {state.weight.shape[0]}]"
         raise ValueError(f"expected {wanted}, not a tensor of shape {shape}")
+    if state is not None and any(each.shape != shape[1:] for each in state[:4]):
+        raise ValueError(f"a norm's parameters and statistics need a value for each of {shape[1]} columns")
     if residual is not None and residual.shape != shape:
         raise ValueError(f"cannot add a residual of shape {tuple(residual.shape)} to {shape}")
     for name, values in (("mask", tail.mask), ("row_scale", tail.row_scale)):

@@ -155,8 +155,6 @@ def batch_norm(
     in_place = all(each is not None and each.is_contiguous() for each in running)
     if not (all_float32(x, weight, bias, *running, row_scale, residual) and in_place and activation in FUSED):
         return reference.batch_norm(x, state, mask, row_scale, activation, residual)
-    if any(each is not None and each.shape != x.shape[1:] for each in (weight, bias, *running)):
-        raise ValueError(f"a norm's parameters and statistics need a value for each of {x.shape[1]} columns")
     if row_scale is not None and row_scale.requires_grad:
         return batch_norm(x * row_scale[:, None], state, mask, None, activation, residual)
     if state is None and row_scale is None and activation == "none":
