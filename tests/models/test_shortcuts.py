@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from gnnkit.models import stack
+from gnnkit.experiment.check_subject import Subject
+from gnnkit.models import shortcuts, stack
 from gnnkit.ops.cpu import products
 from tests.graphs import on_backend
 from tests.models.toys import NUMBERS, TYPES, built, shaken, toy
@@ -22,6 +23,7 @@ def outputs_and_gradients(network, g):
         ("gcn", NUMBERS, {}, ["node"]),
         ("gatedgcn", TYPES, {}, ["node", "edge"]),
         ("gatedgcn-e", TYPES, {"model.size_norm": True}, ["node", "edge"]),
+        ("gatedgcn-e", TYPES, {"model.dropout": 0.3}, ["node", "edge"]),
         ("gcn", TYPES, {"model.input_dropout": 0.5}, []),
         ("gcn", TYPES, {"data.features": ["walk:3"]}, []),
     ],
@@ -32,7 +34,41 @@ def test_shortcuts_change_nothing(model, field, settings, factored, monkeypatch)
     network, g = shaken(made.network).train(), next(made.train.epoch()).graph
     assert [level for level, found in network.factors(g)._asdict().items() if found] == factored
     with_factors = outputs_and_gradients(network, g)
-    monkeypatch.setattr(stack, "SHORTCUTS", {})
+    monkeypatch.setattr(shortcuts, "SHORTCUTS", {})
     torch.testing.assert_close(
         with_factors, outputs_and_gradients(network, on_backend(g, "torch")), rtol=2e-3, atol=2e-3
     )
+
+
+@pytest.mark.parametrize("part", ["nodes", "blocks.0.layer", "blocks.1.tail", "input_dropout"])
+@pytest.mark.parametrize("model", ["gcn", "gatedgcn-e"])
+def test_a_hook_has_the_effect_that_it_has_without_shortcuts(model, part, monkeypatch):
+    def doubled(module, inputs, out):
+        return (2 * out[0], out[1]) if isinstance(out, tuple) else 2 * out
+
+    made = built(model, toy(TYPES, "node"))
+    network, g = shaken(made.network).eval(), next(made.train.epoch()).graph
+    before = network(g).levels["node"]
+    network.get_submodule(part).register_forward_hook(doubled)
+    hooked = network(g).levels["node"]
+    monkeypatch.setattr(shortcuts, "SHORTCUTS", {})
+    torch.testing.assert_close(hooked, network(g).levels["node"], rtol=1e-4, atol=1e-4)
+    assert (hooked - before).abs().max() > 1e-2
+
+
+def test_a_network_that_encodes_in_its_own_way_gets_no_factors():
+    class Doubling(stack.Stack):
+        def encode(self, g):
+            h, e = super().encode(g)
+            return 2 * h, e
+
+    made = built("gcn", toy(TYPES, "node"))
+    made.network.__class__ = Doubling
+    assert made.network.factors(next(made.train.epoch()).graph) == (None, None)
+
+
+@pytest.mark.parametrize("model", ["gcn", "gatedgcn", "gatedgcn-e", "gin"])
+def test_check_sees_every_layers_output(model):
+    dataset = toy(TYPES, "node")
+    subject = Subject(built(model, dataset).spec, dataset, None)
+    assert len(subject.see(subject.examples).states) == 4

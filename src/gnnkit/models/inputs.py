@@ -5,8 +5,9 @@ from torch import Tensor, nn
 
 from gnnkit.graph import Graph
 from gnnkit.models.network import Blueprint, Network
+from gnnkit.models.shortcuts import has_hooks
 from gnnkit.nn import BatchNorm, UnsuitableWidth
-from gnnkit.nn.encoders import Encoder, StateFactors
+from gnnkit.nn.encoders import NO_FACTORS, Encoder, StateFactors
 
 _ENCODINGS = ("laplacian", "walk")
 _SPARSE_SHARE = 0.25
@@ -68,6 +69,9 @@ class ReadsInputs(Network):
 
     def factors(self, g: Graph) -> StateFactors:
         """The states of `encode` as narrow products, where they are such."""
+        hooked = any(map(has_hooks, (self.nodes, self.edges, self.input_dropout)))
+        if hooked or type(self).encode is not ReadsInputs.encode:
+            return NO_FACTORS
         altered = self.encodings or self.graphs or self.walk_norm or (self.training and self.input_dropout.p)
         return StateFactors(
             # A sampler may keep a history of the states themselves.

@@ -11,7 +11,7 @@ from gnnkit.graph import Graph
 from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
-from gnnkit.models.shortcuts import SHORTCUTS
+from gnnkit.models.shortcuts import shortcut_through
 from gnnkit.nn import Context, Layer, Tail
 from gnnkit.nn.encoders import NO_FACTORS, StateFactors
 
@@ -30,7 +30,7 @@ class Block(nn.Module):
     def forward(
         self, g: Graph, h: Tensor, e: Tensor | None, factors: StateFactors = NO_FACTORS
     ) -> tuple[Tensor, Tensor | None]:
-        if shortcut := SHORTCUTS.get(type(self.layer)):
+        if shortcut := shortcut_through(self):
             return shortcut(self, g, h, e, factors)
         z, new_e = self.layer(g, h, e)
         # No head reads the last edge state.
@@ -66,10 +66,11 @@ class Stack(ReadsInputs):
 
     def forward(self, g: Graph) -> Output:
         h, e = self.encode(g)
-        earlier, factors = [], self.factors(g) if type(self.blocks[0].layer) in SHORTCUTS else NO_FACTORS
+        earlier, factors = [], self.factors(g) if shortcut_through(self.blocks[0]) else NO_FACTORS
         for index, block in enumerate(self.blocks):
             earlier += [h] if self.read_all_layers else []
-            h, e = block(g.for_layer(index), h, e, NO_FACTORS if index else factors)
+            h, e = block(g.for_layer(index), h, e, factors)
+            factors = NO_FACTORS
         del e  # it may be the largest array of all
         levels = {}
         for level, heads in zip(self.levels, self.heads, strict=True):

@@ -96,8 +96,8 @@ class Encoder(nn.Module):
         if isinstance(linear, Linear) and 2 * linear.in_features < self.width:
             return Factors(torch.cat([inputs, ones], 1), torch.cat([linear.weight, linear.bias[:, None]], 1))
         if 0 < 2 * self.types < self.width:
-            one_hot = inputs == torch.arange(self.types, device=inputs.device)
-            return Factors(one_hot.to(self.one.dtype), self.table().T)
+            one_hots = torch.eye(self.types, dtype=self.one.dtype, device=inputs.device)
+            return Factors(one_hots.index_select(0, inputs[:, 0]), self.table().T)
         return None
 
     def _matrix(self, field: Field, values: Tensor) -> Tensor:
