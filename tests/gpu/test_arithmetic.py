@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from gnnkit.ops import dispatch
 from gnnkit.training.choice import make_engine
 from gnnkit.training.precision import products_in
 from gnnkit.training.runtime import exact_arithmetic
@@ -23,18 +24,30 @@ class Products(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
+@pytest.fixture(params=["reference", "kernels"])
+def launches(request, monkeypatch):
+    """On the kernels' route, the launches that a step makes, of which none runs. Else None."""
+    if request.param == "reference":
+        return None
+    launch, seen = pytest.importorskip("gnnkit.ops.triton.launch", exc_type=ModuleNotFoundError), []
+    monkeypatch.setattr(launch.Kernel, "__call__", lambda self, *arguments: seen.append(self))
+    monkeypatch.setattr(dispatch, "_TRITON_DEVICES", ("meta",))
+    monkeypatch.setattr(dispatch, "why_no_triton", lambda device: None)
+    return seen
+
+
 @pytest.mark.parametrize(
     ("precision", "kind"),
     [("float32", (torch.float32, False)), ("tf32", (torch.float32, True)), ("bf16", (torch.bfloat16, False))],
 )
-@pytest.mark.parametrize("form", ["pna", "gatedgcn", "gatedgcn-e", "graphsage", "gin"])
-def test_every_product_off_the_cpu_has_the_chosen_precision(form, precision, kind):
+@pytest.mark.parametrize("form", ["pna", "gcn", "gatedgcn", "gatedgcn-e", "graphsage", "gin"])
+def test_every_product_off_the_cpu_has_the_chosen_precision(form, precision, kind, launches):
     run = set_up(form, toy(NUMBERS, "edge"), torch.device("meta"))
     batch = next(run.train.epoch())
     with exact_arithmetic(), Products() as products, products_in(precision):
         outputs = run.model.network(batch.graph).levels
         run.model.task.loss(outputs, batch.targets).backward()
-    assert products.kinds == {kind}
+    assert products.kinds == {kind} and launches != []
     assert outputs["edge"].dtype == torch.float32
 
 

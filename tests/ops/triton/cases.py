@@ -6,7 +6,7 @@ import torch
 
 from tests.models.toys import built, shaken, toy
 
-MODELS = ["pna", "gatedgcn-e", "gcn", "gat"]
+MODELS = ["pna", "gatedgcn-e", "gcn", "gat", "gin", "graphsage"]
 
 
 def moved(value, device, dtype=torch.float32):

@@ -25,7 +25,9 @@ from tests.ops.triton.compared.agreement import (
 
 def tail(scale, bias, residual):
     state = NormState(scale, bias, torch.zeros_like(scale), torch.ones_like(scale), True)
-    return ops.TailArguments(state, None, "gelu", residual)
+    # Without row scales, the norm would cancel a bias before it, whose gradient would be all rounding.
+    row_scale = 1 / (1 + torch.arange(len(residual)) % 3).to(residual)
+    return ops.TailArguments(state, row_scale, "gelu", residual)
 
 
 def gated_update(g, terms, e, weight, scale, bias):
@@ -70,7 +72,7 @@ def case(name, g, d=3):
         "lookup": (lookup, (4, d)),
         "moments": (moments, (m, d)),
     }[name]
-    return function, [torch.randn(shape) / 2 for shape in shapes]
+    return function, [torch.randn(shape) / 4 for shape in shapes]
 
 
 # Forward and backward. A tail is three of each.
@@ -184,7 +186,7 @@ def test_ends_that_cancel(seed, width, relu):
 @given(seeds, st.sampled_from([2, 32, 70]), st.sampled_from(["relu", "none", "elu"]))
 def test_unit_rows_of_no_length_and_of_little(seed, width, activation):
     g = batch(seed)
-    sizes = torch.tensor([0, 1e-14, 1e-3, 1e3] * 5)[:, None]
+    sizes = torch.tensor([0, 1e-14, 1e-13, 1e-3, 1e3] * 4)[:, None]
     # Scaled inside, so that every row's gradient is of one size.
     assert_backends_agree(
         g,
