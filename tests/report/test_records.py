@@ -42,6 +42,11 @@ def test_an_unfinished_run_gets_no_record_and_an_empty_folder_is_no_error(cli):
     assert (done.exit_code, done.stdout.strip()) == (0, "No run has finished.")
 
 
+def test_saving_says_how_many_records_it_saved(cli):
+    write_result(make_spec(), 1.0)
+    assert "Saved 1 record in results" in cli("report", "--save-records", "results").stderr
+
+
 def test_a_run_trained_again_replaces_its_record_with_a_warning(caplog):
     for test, weights in ((1.0, "a"), (2.0, "b")):
         write_result(make_spec(), test, weights_id=weights)

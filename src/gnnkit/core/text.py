@@ -1,4 +1,4 @@
-"""Users' text, made safe to print."""
+"""Text for messages: users' words made safe to print, and counts with their nouns."""
 
 
 def printable(text: str) -> str:
@@ -10,3 +10,7 @@ def printable(text: str) -> str:
 
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import suggest
+from gnnkit.core.text import counted
 from gnnkit.data.archives import Member
 from gnnkit.data.text import first_lines, read_lines
 
@@ -28,10 +29,6 @@ class Row(NamedTuple):
 
 def _key(heading: str) -> str:
     return re.sub(r"[\s_-]+", "", heading).casefold()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class Sheet:

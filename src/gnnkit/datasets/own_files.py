@@ -11,12 +11,13 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
+from gnnkit.core.text import counted
 from gnnkit.data.archives import Limits
 from gnnkit.data.cells import lookalikes
 from gnnkit.data.columns import lacks_reverse
 from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level, Schema
-from gnnkit.data.sheets import Row, counted
+from gnnkit.data.sheets import Row
 from gnnkit.datasets import own_splits
 from gnnkit.datasets.source import Remarks, Request, StreamedPlan
 

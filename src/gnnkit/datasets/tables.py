@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import suggest
+from gnnkit.core.text import counted
 from gnnkit.data import cells
 from gnnkit.data.cells import MOST_CATEGORIES, Survey
 from gnnkit.data.schema import Field, Level
-from gnnkit.data.sheets import counted
 from gnnkit.datasets import own_files
 from gnnkit.datasets.own_files import (
     MIRRORED,

@@ -12,6 +12,7 @@ from gnnkit.core.ids import short
 from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder, RunResult
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, DatasetRef, RunSpec
+from gnnkit.core.text import counted
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.store import DatasetNotFound, load_dataset
 from gnnkit.experiment.plan import plan_runs
@@ -33,10 +34,10 @@ class Recorder:
 
     def save_all(self, runs: Iterable[tuple[RunFolder, RunResult]]) -> None:
         """The nested protocol's trials get no record, as their test scores are never reported."""
-        counted = [(run, result) for run, result in runs if not result.spec.is_selection]
-        for run, result in counted:
+        reported = [(run, result) for run, result in runs if not result.spec.is_selection]
+        for run, result in reported:
             self.save(run, result, [])
-        log.info("Saved the records of %d runs in %s", len(counted), self.folder)
+        log.info("Saved %s in %s", counted(len(reported), "record"), self.folder)
 
     def save(self, run: RunFolder, result: RunResult, scorings: list[Scoring]) -> None:
         spec, file = result.spec, RecordFile.of(result.spec, self.folder)
