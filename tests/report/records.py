@@ -29,13 +29,17 @@ def make_spec(
     )
 
 
+def machine(hardware="a processor", threads=1):
+    return Environment("cpu", hardware, threads, "Linux", {})
+
+
 def _record(spec, params=100_000, metric="mae"):
     return RunRecord(
         run_id=spec.run_id,
         config_id=spec.config_id,
         spec=spec,
         settings=spec.settings.flat(),
-        environment=Environment("cpu", "a processor", 1, "Linux", {}),
+        environment=machine(),
         params=params,
         metric=metric,
     )
@@ -61,10 +65,8 @@ def write_result(spec, test, *, root="runs", params=100_000, metric="mae", curve
         "weights_id": "",
         "checkpoints": {},
     }
-    _write(
-        folder.result_file,
-        RunResult(**msgspec.structs.asdict(_record(spec, params, metric)), **fields | others),
-    )
+    record = msgspec.structs.asdict(_record(spec, params, metric))
+    _write(folder.result_file, RunResult(**record | fields | others))
     if curve:
         write_history(folder, curve)
     return folder

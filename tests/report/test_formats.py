@@ -21,7 +21,7 @@ from gnnkit import report
 from gnnkit.core.spec import Published
 from gnnkit.experiment.report.formats import markdown, table
 from gnnkit.experiment.report.layout import Cell, Grid
-from tests.report.records import make_spec, write_row, write_unfinished
+from tests.report.records import machine, make_spec, write_result, write_row, write_unfinished
 
 FORMATS = ["table", "json", "csv", "markdown", "latex", "html"]
 NAMES = [
@@ -238,3 +238,21 @@ def test_the_page_sorts_in_a_browser(study, tmp_path):
     )
     orders = "mlp pna gcn, gcn pna mlp, pna mlp gcn, mlp pna gcn, gcn mlp pna"
     assert f"<title>{orders}</title>" in shown.stdout.decode()
+
+
+@pytest.mark.parametrize(
+    ("other", "named"),
+    [
+        (machine(), None),
+        (machine("a GPU"), "a GPU, 1 thread; a processor, 1 thread."),
+        (machine(threads=4), "a processor, 1 thread; a processor, 4 threads."),
+    ],
+)
+@pytest.mark.parametrize("model", ["gcn", "gin"], ids=["in a row", "between rows"])
+def test_times_from_unequal_machines_are_noted(model, other, named):
+    write_row("gcn", [1.0, 2.0])
+    write_result(make_spec(model, 7), 3.0, environment=other)
+    write_result(make_spec(dataset="cluster"), 3.0, environment=machine("alone in its table"))
+    notes = Page(MarkdownIt().render(report().render("markdown"))).items
+    found = [note.split(": ")[1] for note in notes if note.startswith("s/epoch is no fair comparison")]
+    assert found == ([named] if named else [])

@@ -13,7 +13,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH
 from gnnkit.experiment import records
 from gnnkit.experiment.records import find_records
-from tests.report.records import make_spec, write_result, write_row, write_unfinished
+from tests.report.records import machine, make_spec, write_result, write_row, write_unfinished
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 
@@ -130,6 +130,17 @@ def test_baselines_join_where_they_match_and_never_a_row_of_the_users(shipped, c
     for format in ("table", "csv", "markdown", "latex", "html"):
         assert "gin (shipped)" in made.render(format)
     assert len(gnnkit.report().rows) == 1
+
+
+def test_baselines_from_the_same_machines_share_a_note(monkeypatch):
+    for model, machines in (("gcn", "AB"), ("gin", "BA")):
+        for seed, hardware in enumerate(machines):
+            write_result(make_spec(model, seed), 1.0 + seed, root="theirs", environment=machine(hardware))
+    gnnkit.report("theirs", save_records="shipped")
+    monkeypatch.setattr(records, "shipped_folder", lambda: Path("shipped"))
+    write_row("mlp", [9.0])
+    text = gnnkit.report(with_baselines=True).render("markdown")
+    assert text.count("not trained or timed here") == 1
 
 
 def test_a_table_without_baselines_is_named(shipped):

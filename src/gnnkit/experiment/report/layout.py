@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gnnkit.core.spec import LOWER_IS_BETTER, Published
+from gnnkit.core.text import counted
 from gnnkit.experiment.report.document import Report
 from gnnkit.experiment.report.labels import assignments, common
 from gnnkit.experiment.report.pivots import Pivot, varying_sizes
@@ -63,7 +64,7 @@ def main_grid(table: Table, report: Report) -> Grid:
         _title(table, report),
         list(filled),
         [list(line) for line in zip(*filled.values(), strict=True)],
-        [*_notes(table), *_sources(table), *_legend(table, report.ddof)],
+        [*_notes(table), *_sources(table), *_unequal_machines(table), *_legend(table, report.ddof)],
     )
 
 
@@ -153,6 +154,14 @@ def _sources(table: Table) -> Iterator[str]:
             holders[row.published.source, row.published.rule].append(row.label)
     for (source, rule), labels in holders.items():
         yield f"Published for {', '.join(labels)}: the test score at {_EPOCH[rule]} ({source})."
+
+
+def _unequal_machines(table: Table) -> Iterator[str]:
+    used = (result.environment for row in table.rows for _, result in row.finished)
+    machines = sorted({(each.hardware, each.threads) for each in used})
+    if len(machines) > 1:
+        named = "; ".join(f"{hardware}, {counted(threads, 'thread')}" for hardware, threads in machines)
+        yield f"s/epoch is no fair comparison, since the runs differ in hardware or threads: {named}."
 
 
 def _legend(table: Table, ddof: int) -> Iterator[str]:

@@ -34,10 +34,10 @@ def shipped_rows(own: list[Row], score: Which, ddof: int) -> tuple[list[Row], li
 
 
 def _marked(row: Row, dataset: str) -> Row:
-    places = distinct(
+    places = {
         f"gnnkit {result.environment.versions.get('gnnkit', '')} on {result.environment.hardware}"
         for _, result in row.finished
-    )
-    note = f"shipped with gnnkit, and not trained or timed here ({'; '.join(places)})"
+    }
+    note = f"shipped with gnnkit, and not trained or timed here ({'; '.join(sorted(places))})"
     variant = replace(row.variant, shipped=True)
     return replace(row, dataset=dataset, shipped=True, variant=variant, notes=[*row.notes, note])
