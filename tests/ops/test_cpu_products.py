@@ -100,10 +100,12 @@ def test_lookup(seed, width, count):
 def test_a_long_product_keeps_its_precision_and_shows_a_nan():
     torch.manual_seed(0)
     x, weight = torch.rand(200_000, 9), torch.rand(7, 9, requires_grad=True)
-    ops.linear(x, weight).sum().backward()
+    # The kernel itself: without AVX-512, `ops.linear` would show the rounding of torch's BLAS.
+    products._Linear.apply(x, weight, None, False).sum().backward()
     torch.testing.assert_close(weight.grad[0].double(), x.double().sum(0), rtol=1e-5, atol=0)
     x[5, 2] = torch.nan
-    assert ops.linear(x, weight, relu=True).isnan().any(1).nonzero().tolist() == [[5]]
+    for out in (products._Linear.apply(x, weight, None, True), ops.linear(x, weight, relu=True)):
+        assert out.isnan().any(1).nonzero().tolist() == [[5]]
 
 
 def test_a_product_that_does_not_fit_is_refused():
