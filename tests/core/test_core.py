@@ -10,7 +10,7 @@ from gnnkit.core.files import read_toml, replacing
 from gnnkit.core.ids import id_of
 from gnnkit.core.seeds import derive_seed
 from gnnkit.core.settings import convert, format_setting, parse_assignments, parse_value
-from gnnkit.core.spec import OptimSettings
+from gnnkit.core.spec import OptimSettings, Published
 
 
 def test_streams_that_plain_lists_confuse_differ():
@@ -76,3 +76,17 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 def test_a_number_that_no_float_holds_is_refused_wherever_it_stands(text):
     with pytest.raises(InputError, match="setting key must be finite"):
         convert("key", parse_value(text), list[float])
+
+
+@pytest.mark.parametrize(
+    ("mean", "std", "text"),
+    [
+        (0.387, 0.01, "0.387 ± 0.010"),
+        (85.59, 0.011, "85.590 ± 0.011"),
+        (50.519, 0.0, "50.519 ± 0.000"),
+        (-2.97, None, "-2.97"),
+        (80.0, None, "80"),
+    ],
+)
+def test_a_published_score_keeps_its_decimals(mean, std, text):
+    assert Published(mean, "a paper", std).text() == text

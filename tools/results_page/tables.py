@@ -36,12 +36,7 @@ def _score(row: Row) -> str:
 def _published(paper: Published | None, other_files: bool = False) -> str:
     if paper is None:
         return ""
-    digits = ".3f" if 0 < paper.mean < 1 else "g"
-    return (
-        f"{paper.mean:{digits}}"
-        + ("" if paper.std is None else f" ± {paper.std:{digits}}")
-        + " †" * other_files
-    )
+    return paper.text(3 if 0 < paper.mean < 1 else 0) + " †" * other_files
 
 
 def _cells(goal: Goal, want: Want, line: Line | None) -> Cells:

@@ -76,8 +76,7 @@ def _facts(lines: Mapping[str, str]) -> Table:
 def _published(published: Published | None) -> dict[str, str]:
     if published is None:
         return {}
-    spread = "" if published.std is None else f" ± {published.std:g}"
-    return {"published": f"{published.mean:g}{spread} at the {published.rule} epoch ({published.source})"}
+    return {"published": f"{published.text()} at the {published.rule} epoch ({published.source})"}
 
 
 def _settings(settings: Mapping[str, object], changes: Mapping[str, object]) -> Table:

@@ -132,6 +132,12 @@ class Published(Frozen, frozen=True):
     std: float | None = None
     rule: Literal["last", "best"] = "last"
 
+    def text(self, least_decimals: int = 0) -> str:
+        """Both numbers to the same decimals, since a float forgets the zeros that a paper printed."""
+        numbers = [self.mean] if self.std is None else [self.mean, self.std]
+        decimals = max(least_decimals, *(len(f"{n:f}".rstrip("0").partition(".")[2]) for n in numbers))
+        return " ± ".join(f"{number:.{decimals}f}" for number in numbers)
+
 
 class Search(Frozen, frozen=True):
     """A run's place in the nested protocol: a candidate on trial, or a final run of its fold's winner."""

@@ -121,10 +121,7 @@ def _seconds(seconds: float) -> str:
 
 
 def _published(published: Published | None) -> Cell:
-    if published is None:
-        return Cell()
-    spread = "" if published.std is None else f" ± {published.std:g}"
-    return Cell(f"{published.mean:g}{spread}", published.mean)
+    return Cell() if published is None else Cell(published.text(), published.mean)
 
 
 def _tested(table: Table) -> bool:
