@@ -97,6 +97,7 @@ class Goal:
     margin: tuple[float, float] | None = None  # the larger of a distance and so many published deviations
     score: Which = "last"
     paper_seeds: int = 4
+    remark: str = ""
 
 
 ZINC = Goal(
@@ -122,6 +123,7 @@ BLOCKS = Goal(
     [Want(dataset, models) for dataset in ("cluster", "pattern-v3") for models in (("mlp",), _GCN, ("gin",))],
     "No worse than published by more than 2 points or 2.5 published deviations, whichever is larger",
     (2, 2.5),
+    remark="On CLUSTER, `gcn`'s last epoch is [largely chance](models.md#gcn-and-batch-norm-on-cluster).",
 )
 MNIST = Goal(
     "MNIST",

@@ -78,6 +78,7 @@ def _section(goal: Goal, lines: list[Line]) -> Iterator[str]:
     scores = table(tables.goal_rows(goal, lines))
     yield scores
     yield _OTHER_FILES * ("†" in scores)
+    yield goal.remark
     notes = dict.fromkeys(note for line in had for note in line.spec.dataset.notes)
     yield from (f"Note on the data: {escape(note)}" for note in notes)
     if not goal.margin:
