@@ -141,6 +141,8 @@ MULTITASK = Goal(
     [Want("multitask", (model,), least={"epochs": 500}) for model in _MULTITASK],
     "Every model beats the mean predictor and PNA is first, on larger graphs too",
     score="best",
+    remark="A `laplacian` score of -1.69 is the mean predictor's: "
+    "[that output is stuck](models.md#the-laplacian-task-of-multitask).",
 )
 ABLATIONS = Goal(
     "Residuals, depth and norms on ZINC",
