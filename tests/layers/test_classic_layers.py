@@ -92,6 +92,27 @@ def test_graphsnn_gcn(dtype):
     agree(GraphSNNGCN(Context(D, OUT)), formula, g, dtype)
 
 
+@pytest.mark.parametrize(
+    ("index", "logits", "dropped"), [(0, False, 0.75), (1, False, 0), (0, True, 0)], ids=str
+)
+def test_graphsnn_gcn_drops_only_from_a_first_hidden_layer(dtype, index, logits, dropped):
+    torch.manual_seed(0)
+    g = with_overlap(undirected_batch(2))
+    ctx = Context(D, 400, index=index, layers=3, gives_logits=logits)
+    layer, h = GraphSNNGCN(ctx, first_dropout=0.75).to(dtype), torch.randn(g.num_nodes, D, dtype=dtype)
+    training, scoring = layer(g, h, None)[0], layer.eval()(g, h, None)[0]
+    kept = training != 0
+    assert 1 - kept.double().mean() == pytest.approx(dropped, abs=0.03)
+    torch.testing.assert_close(training[kept] * (1 - dropped), scoring[kept])
+
+
+def test_graphsnn_gcn_starts_where_it_is_told(dtype):
+    torch.manual_seed(0)
+    layer = GraphSNNGCN(Context(50, 100), initial_gamma=1, gain=2.0).to(dtype)
+    assert layer.gamma == 1
+    assert 0.199 < layer.linear.weight.abs().max() <= 0.2
+
+
 def test_graphsnn_gin(dtype):
     g = with_overlap(undirected_batch(3))
     m = structural_matrix(g, 1, dtype)

@@ -117,6 +117,11 @@ def test_a_setting_of_the_step_has_an_effect(change):
         ("gcn", {"data.features": "overlap"}, "gcn does not read"),
         ("rgcn", {"data.features": "Overlap"}, "rgcn does not read"),
         ("graphsnn-gcn", {"data.features": "laplacian:2"}, "needs the derived feature 'overlap'"),
+        (
+            "graphsnn-gcn",
+            {"model.layers": 1, "model.head": "none", "model.args.first_dropout": 0.5},
+            "gives the logits",
+        ),
         ("chebnet", {"model.terms": 1, "model.lambda_max": 1.5}, "terms is 1"),
         ("gat", {"model.layers": 1, "model.heads": 4}, "one head"),
         ("gin", {"model.depth": 1, "model.inner_norm": False}, "depth is 1"),

@@ -254,6 +254,17 @@ def test_graphsnn_gcn_follows_its_authors_protocol_on_cora():
     assert spec.published.mean == 83.1
 
 
+@pytest.mark.parametrize("layers", [2, 8])
+def test_deep_graphsnn_gcn_has_its_authors_settings_for_depth(layers):
+    spec = resolved("graphsnn-gcn", "cora", {"model.layers": layers}, recipe="deep")
+    settings = spec.settings.flat()
+    keys = ["optim.lr", "optim.weight_decay", "model.width", "model.dropout", "model.args.initial_gamma"]
+    assert [settings[key] for key in keys] == [0.023, 5e-4, 128, 0.2, 1.0]
+    kept_after_first = (1 - settings["model.args.first_dropout"]) * (1 - settings["model.dropout"])
+    assert kept_after_first == pytest.approx(1 - 0.91)
+    assert spec.published is None
+
+
 def test_two_budgets_must_agree():
     with pytest.raises(InputError, match=r"--params 100k contradicts model\.params = 500k"):
         resolved("gcn", "zinc", {"model.params": "500k"}, params="100k")

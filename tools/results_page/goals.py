@@ -159,11 +159,13 @@ ABLATIONS = Goal(
 CORA = Goal(
     "Depth on Cora",
     [
-        Want("cora", (model,), 10, settings={"model.layers": layers})
-        for model in ("gcn", "graphsnn-gcn")
+        Want("cora", (model,), 10, recipe, settings={"model.layers": layers})
+        for model, recipe in (("gcn", "default"), ("graphsnn-gcn", "deep"), ("graphsnn-gcn", "default"))
         for layers in range(2, 9)
     ],
     paper_seeds=10,
+    remark="The models differ in width and training too, so a gap is not due to GraphSNN's weights alone. "
+    "Without `--recipe deep`, `graphsnn-gcn` [suits two layers only](more-models.md#graphsnn-gcn-on-cora).",
 )
 TU = Goal(
     "TU sets under both rules",

@@ -73,7 +73,8 @@ def _by_size(lines: list[Line]) -> dict[str, list[Point]]:
 def _by_depth(lines: list[Line]) -> dict[str, list[Point]]:
     curves: dict[str, list[Point]] = {}
     for line in answers(goals.CORA, lines):
-        row, label = line.rows["last"], line.row.model + ", reduced" * line.reduced
+        row, recipe = line.rows["last"], line.spec.recipe
+        label = line.row.model + f", recipe {recipe}" * (recipe != "default") + ", reduced" * line.reduced
         curves.setdefault(label, []).append((line.settings["model.layers"], row.mean, row.std or 0))
     return curves
 

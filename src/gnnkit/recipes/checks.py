@@ -113,6 +113,8 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
             return "no layer is as wide as its input"
         case "model.batch_norm" | "model.size_norm" | "model.activation" | "model.dropout" if only_logits:
             return "the only layer gives the logits"
+        case "model.args.first_dropout" if entry.layer == "graphsnn_gcn" and only_logits:
+            return "the only layer gives the logits"
         case "model.width" | "model.params" if only_logits and raw:
             return "the only layer maps the inputs to the logits"
         case "model.args.heads" if entry.layer == "gat" and model.layers == 1:
