@@ -142,7 +142,8 @@ MULTITASK = Goal(
     "Every model beats the mean predictor and PNA is first, on larger graphs too",
     score="best",
     remark="A `laplacian` score of -1.69 is the mean predictor's: "
-    "[that output is stuck](models.md#the-laplacian-task-of-multitask).",
+    "[that output is stuck](models.md#the-laplacian-task-of-multitask). "
+    "That section also says why the graph tasks suffer on larger graphs.",
 )
 ABLATIONS = Goal(
     "Residuals, depth and norms on ZINC",
