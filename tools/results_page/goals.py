@@ -156,6 +156,8 @@ ABLATIONS = Goal(
         )
     ],
     "At 16 layers, residuals help",
+    remark="Without residuals GatedGCN still has its own term for a node's state, which `gcn-mean` lacks. "
+    "With one seed, a change of 0.01 or so is within the spread between seeds.",
 )
 CORA = Goal(
     "Depth on Cora",
