@@ -173,9 +173,9 @@ def test_ablations_are_paired(without, expected):
     assert line_of("| norms off | gcn |").endswith("| +0.100 |")
 
 
-def save_folds():
-    for fold in range(10):
-        for protocol, curve in (("k-fold", []), (BEST_AVERAGED_EPOCH, [70.0, 90.0, 85.0])):
+def save_folds(unfinished=None):
+    for protocol, curve in (("k-fold", []), (BEST_AVERAGED_EPOCH, [70.0, 90.0, 85.0])):
+        for fold in range(4 if protocol == unfinished else 10):
             spec = {"protocol": protocol, "fold": fold, "folds": 10}
             save("gin", [85.0 if curve else 79.0], "mutag", metric="accuracy", spec=spec, curve=curve)
 
@@ -184,6 +184,15 @@ def test_the_optimistic_rule_is_set_against_both_others():
     save_folds()
     assert "| mutag | gin | +5.00 | +10.00 |" in page(read_lines(Path("results")))
     assert status(goals.TU) == "incomplete: 2 of 18 configurations"
+
+
+@pytest.mark.parametrize(
+    ("unfinished", "expected"), [("k-fold", ["| mutag | gin | +5.00 |"]), (BEST_AVERAGED_EPOCH, [])]
+)
+def test_the_rules_are_compared_on_all_folds_or_not_at_all(unfinished, expected):
+    save_folds(unfinished)
+    lines = page(read_lines(Path("results"))).splitlines()
+    assert [line for line in lines if line.startswith("| mutag | gin |")] == expected
 
 
 def test_costs_come_from_records_where_there_are_any():

@@ -94,7 +94,10 @@ def further_tables(goal: Goal, lines: list[Line]) -> Iterator[tuple[str, str]]:
             "The points that the optimistic rule adds, over the last epoch of the same runs and over "
             "`k-fold`. The second also holds the effect of more training graphs and of another timetable:"
         )
-        yield lead, table(_optimism(line, had) for line in had if line.row.protocol == BEST_AVERAGED_EPOCH)
+        # Folds differ by more than the rules do, so a mean over some of them is no comparison.
+        whole = [line for line in had if line.row.n >= line.expected]
+        optimistic = [line for line in whole if line.row.protocol == BEST_AVERAGED_EPOCH]
+        yield lead, table(_optimism(line, whole) for line in optimistic)
 
 
 def _tasks(line: Line) -> Cells:
