@@ -86,7 +86,7 @@ class Want:
         """Why nothing may be judged on this line."""
         if len(line.row.seeds) < self.seeds:
             return f"needs {self.seeds} seeds"
-        return "needs every fold" if line.row.n < line.expected else self.too_small(line)
+        return "needs every fold" if line.lacks_folds else self.too_small(line)
 
 
 @dataclass(frozen=True)

@@ -70,12 +70,16 @@ class Line:
     def reduced(self) -> bool:
         return self.capped or not self.data.standard
 
+    @property
+    def lacks_folds(self) -> bool:
+        return self.row.n < self.expected
+
     def marks(self, seeds: int) -> list[str]:
         """`seeds` is how many the paper used."""
         cap = (self.replaced or {}).get(EPOCHS, 0)
         marks = {
             f"{len(self.row.seeds)} of {seeds} seeds": len(self.row.seeds) < seeds,
-            f"{self.row.n} of {self.expected} folds": self.row.n < self.expected,
+            f"{self.row.n} of {self.expected} folds": self.lacks_folds,
             f"{self.settings[EPOCHS]:,} of up to {cap:,} epochs": self.capped,
             f"{self.data.train_size:,} training graphs, not the standard set": not self.data.standard,
         }

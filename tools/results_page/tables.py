@@ -95,7 +95,7 @@ def further_tables(goal: Goal, lines: list[Line]) -> Iterator[tuple[str, str]]:
             "`k-fold`. The second also holds the effect of more training graphs and of another timetable:"
         )
         # Folds differ by more than the rules do, so a mean over some of them is no comparison.
-        whole = [line for line in had if line.row.n >= line.expected]
+        whole = [line for line in had if not line.lacks_folds]
         optimistic = [line for line in whole if line.row.protocol == BEST_AVERAGED_EPOCH]
         yield lead, table(_optimism(line, whole) for line in optimistic)
 
