@@ -23,11 +23,11 @@ import numpy as np
 from skimage.segmentation import slic
 from skimage.util import regular_grid
 
-from gnnkit.cli.output import show, table
-from gnnkit.data.archives import Archive, Limits
-from gnnkit.datasets import cifar10, mnist
-from gnnkit.datasets.generate import generate
-from gnnkit.datasets.workers import available_cores
+from gnnkit.cli.views.output import show, table
+from gnnkit.files.archives import Archive, Limits
+from gnnkit.datasets.images import cifar10, mnist
+from gnnkit.datasets.generation.generate import generate
+from gnnkit.executors.workers import available_cores
 
 ROUNDS = 3
 
@@ -114,7 +114,7 @@ def superpixels(options: argparse.Namespace) -> Iterator[Result]:
 
 _CHILD = """
 import resource, sys, time
-from gnnkit.datasets.generate import generate
+from gnnkit.datasets.generation.generate import generate
 started = time.process_time()
 generate("cluster", n=int(sys.argv[1]), workers=1, data_dir=sys.argv[2])
 print(time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)

@@ -25,7 +25,7 @@ from torch_geometric.loader import DataLoader
 from benchmarks.training import in_pyg
 from benchmarks.training.peer import Inputs
 from gnnkit.batching.parts import Parts
-from gnnkit.cli.output import show, table
+from gnnkit.cli.views.output import show, table
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import stderr
 from gnnkit.core.runs import EngineRecord
@@ -33,10 +33,10 @@ from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.splits import Counts
-from gnnkit.datasets.zinc import ATOMS, SCHEMA
+from gnnkit.datasets.published.zinc import ATOMS, SCHEMA
 from gnnkit.experiment.plan import plan_runs
 from gnnkit.training.checkpoint import Position
-from gnnkit.training.choice import choose_engine
+from gnnkit.training.engines.selection import choose_engine
 from gnnkit.training.loop import Trainer
 from gnnkit.training.model import new_model
 from gnnkit.training.precision import tf32

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import msgspec
 
-from gnnkit.cli.output import show, table
+from gnnkit.cli.views.output import show, table
 from gnnkit.core.ids import id_of
 from gnnkit.core.runs import Environment, RunFolder, RunResult
 from gnnkit.core.spec import DatasetRef, ModelRef, RunSpec, Settings

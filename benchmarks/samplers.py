@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from gnnkit.batching.samplers.arguments import ARGUMENTS
-from gnnkit.cli.output import show, table
+from gnnkit.cli.views.output import show, table
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import GraphRecord, Split
 from gnnkit.data.schema import Field, Schema, numbered
@@ -64,7 +64,7 @@ def peak_of_an_epoch(path: Path, sampler: str | None) -> int:
 
     from gnnkit.batching.parts import Parts
     from gnnkit.training.checkpoint import Position
-    from gnnkit.training.choice import make_engine
+    from gnnkit.training.engines.selection import make_engine
     from gnnkit.training.loop import Trainer
     from gnnkit.training.model import new_model
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 import gnnkit
 from benchmarks.training.contest import spread, start, take_turns, time_ratios
 from benchmarks.training.worker import Case
-from gnnkit.cli.output import show, table
+from gnnkit.cli.views.output import show, table
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gnnkit.core.seeds import stream
-from gnnkit.datasets.tsp import random_instance
+from gnnkit.datasets.tsp.source import random_instance
 from gnnkit.tsp import Instance, read_tsplib, solve
 from gnnkit.tsp.concorde import find_concorde
 

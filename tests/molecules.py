@@ -4,7 +4,7 @@ import numpy as np
 
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.splits import Counts
-from gnnkit.datasets.zinc import SCHEMA
+from gnnkit.datasets.published.zinc import SCHEMA
 from tests.data.builders import stored
 
 

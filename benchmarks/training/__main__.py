@@ -12,7 +12,7 @@ from statistics import geometric_mean, median
 
 from benchmarks.training.contest import Contestant, spread, start, take_turns, time_ratios
 from benchmarks.training.worker import Case
-from gnnkit.cli.output import show, table
+from gnnkit.cli.views.output import show, table
 
 PEERS = ("dgl", "pyg")
 

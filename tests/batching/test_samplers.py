@@ -19,7 +19,7 @@ from gnnkit.data.records import GraphRecord, Split
 from gnnkit.data.schema import Field, Schema, numbered
 from gnnkit.experiment.plan import plan_runs
 from gnnkit.training.checkpoint import load_checkpoint
-from gnnkit.training.engine import EagerEngine
+from gnnkit.training.engines.eager import EagerEngine
 from gnnkit.training.model import new_model
 from tests.data.builders import stored
 

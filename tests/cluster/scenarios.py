@@ -6,7 +6,7 @@ from pathlib import Path
 
 import gnnkit
 from tests.cluster.commands import eventually
-from tests.studies.small import finish, halted_process, scores, small_dataset, start, write_study
+from tests.experiment.sweep.small import finish, halted_process, scores, small_dataset, start, write_study
 
 # Quotes, spaces and `$` must reach a job script as text.
 RUNS = "it's $(my) runs"

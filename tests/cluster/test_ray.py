@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from tests.cluster import scenarios
-from tests.studies.small import finish, small_dataset, start, write_study
+from tests.experiment.sweep.small import finish, small_dataset, start, write_study
 
 
 def test_no_cluster_is_bad_usage():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.cluster import scenarios
 from tests.cluster.commands import eventually, output_of
-from tests.studies.small import finish, small_dataset, start, write_study
+from tests.experiment.sweep.small import finish, small_dataset, start, write_study
 
 
 def queue(field):

@@ -14,11 +14,11 @@ import msgspec
 import networkx as nx
 import numpy as np
 
-from gnnkit.data.archives import Archive, Limits
+from gnnkit.files.archives import Archive, Limits
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import LEVELS, Field, Schema, numbered
 from gnnkit.data.splits import Counts
-from gnnkit.datasets.generate import generate
+from gnnkit.datasets.generation.generate import generate
 from gnnkit.datasets.source import Remarks, StreamedPlan
 
 EVERY_KIND = Schema(
@@ -149,7 +149,7 @@ def mirror(monkeypatch, *answers):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("GNNKIT_MIRROR", f"http://127.0.0.1:{server.server_port}/files")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr("gnnkit.data.downloads.PAUSES", (0, 0))
+        monkeypatch.setattr("gnnkit.files.downloads.PAUSES", (0, 0))
         try:
             yield asked
         finally:

@@ -6,7 +6,7 @@ import pytest
 from gnnkit.core.errors import InputError
 from gnnkit.core.settings import build
 from gnnkit.data.catalog import load_catalog
-from gnnkit.datasets.generate import generate
+from gnnkit.datasets.generation.generate import generate
 from gnnkit.datasets.source import FLAGS, find_source
 from tests.data.builders import write_folder
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from matplotlib.collections import LineCollection, PathCollection
 
-from gnnkit.cli.graph_plot import draw_graph
+from gnnkit.cli.views.graph_plot import draw_graph
 from gnnkit.data.columns import concatenate
 from gnnkit.data.records import GraphRecord, Split
 from gnnkit.data.schema import Field, Schema
 from gnnkit.data.splits import Counts
 from gnnkit.data.statistics import measure
-from gnnkit.data.twins import orderless_keys
-from gnnkit.datasets.generate import generate
-from gnnkit.datasets.image_graphs import superpixel_graph, superpixel_schema
+from gnnkit.data.duplicates import orderless_keys
+from gnnkit.datasets.generation.generate import generate
+from gnnkit.datasets.images.image_graphs import superpixel_graph, superpixel_schema
 from tests.data.builders import random_records, stored
 
 CLASSED = Schema((Field("y", "graph", "target", "int64", vocabulary=(("[red]no", "$\\yes$", "c"),)),))
@@ -154,6 +154,6 @@ def test_a_folder_that_holds_no_runs_does_not_hide_its_namesake(cli):
 
 def test_running_out_of_memory_is_said_without_a_traceback(cli, monkeypatch):
     stored(random_records(3))
-    monkeypatch.setattr("gnnkit.cli.dataset_info.measure", lambda dataset: np.empty(2**60, np.uint8))
+    monkeypatch.setattr("gnnkit.cli.views.dataset.measure", lambda dataset: np.empty(2**60, np.uint8))
     done = cli("info", "made")
     assert done.exit_code == 1 and "error: out of memory" in done.stderr

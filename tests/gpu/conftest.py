@@ -5,7 +5,7 @@ import os
 import pytest
 import torch
 
-from gnnkit.training import choice
+from gnnkit.training.engines import selection
 from gnnkit.training.runtime import choose_device, repeatable
 from tests.gpu.stand_in import StandIn
 from tests.training.conftest import command, data, train  # noqa: F401
@@ -17,7 +17,7 @@ def device(monkeypatch):
     if chosen.type == "cpu":
         if os.environ.get("GNNKIT_TEST_GPU"):
             pytest.fail("GNNKIT_TEST_GPU is set, and torch finds no GPU")
-        monkeypatch.setattr(choice, "recorder_for", lambda device: StandIn())
+        monkeypatch.setattr(selection, "recorder_for", lambda device: StandIn())
         # The CPU's kernels work behind aten's back, where the stand-in cannot record them.
         monkeypatch.setattr("gnnkit.ops.dispatch._lookup", lambda module, operation: None)
         # Only on the CPU does this read its input, to check the range.

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from gnnkit.training import cuda_graphs
-from gnnkit.training.cuda_graphs import CudaGraphs
+from gnnkit.training.engines import cuda_graphs
+from gnnkit.training.engines.cuda_graphs import CudaGraphs
 
 DEVICE = torch.device("cuda", 0)
 

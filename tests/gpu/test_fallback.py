@@ -8,8 +8,8 @@ import torch
 
 from gnnkit.core.runs import EngineRecord, RunFolder
 from gnnkit.ops import messages, reference
-from gnnkit.training import choice
-from gnnkit.training.choice import choose_engine, why_eager
+from gnnkit.training.engines import selection
+from gnnkit.training.engines.selection import choose_engine, why_eager
 from tests.gpu.setups import UNCAPTURED, set_up
 from tests.gpu.test_runs import stopped_at
 from tests.models.toys import NUMBERS, suited, toy
@@ -53,7 +53,7 @@ def eagerly(train, monkeypatch):
 
     def run(*arguments, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(choice, "recorder_for", lambda device: None)
+            patch.setattr(selection, "recorder_for", lambda device: None)
             return train(*arguments, runs_dir="eager", **options)
 
     return run
@@ -152,7 +152,7 @@ def test_faulty_kernels_give_way_to_the_reference_for_the_whole_run(train, monke
 def test_a_resume_that_can_no_longer_capture_notes_it(train, monkeypatch):
     with stopped_at(3):
         train("gcn")
-    monkeypatch.setattr(choice, "CapturedEngine", lambda *arguments: cannot_compile(None))
+    monkeypatch.setattr(selection, "CapturedEngine", lambda *arguments: cannot_compile(None))
     because = "the step cannot be captured: RuntimeError: no compiler"
     assert train("gcn").result.notes == (f"was resumed with its engine eager, not captured, since {because}",)
 
@@ -162,7 +162,7 @@ def test_a_reference_step_that_is_too_large_leaves_the_run_eager(device, monkeyp
         raise torch.OutOfMemoryError("CUDA out of memory")
 
     run = set_up("gcn", toy(), device)
-    monkeypatch.setattr(choice, "rehearse", too_large)
+    monkeypatch.setattr(selection, "rehearse", too_large)
     _, record = choose_engine(run.model, run.train, run.val, device)
     assert record.name == "eager" and "nothing is checked" in record.reason
     assert next(run.train.epoch()).graph.backend == "auto"
@@ -170,7 +170,7 @@ def test_a_reference_step_that_is_too_large_leaves_the_run_eager(device, monkeyp
 
 def test_a_resume_without_triton_is_eager_on_the_reference(monkeypatch):
     run = set_up("gcn", toy(), torch.device("cpu"))
-    monkeypatch.setattr(choice, "why_no_triton", lambda device: "no C compiler")
+    monkeypatch.setattr(selection, "why_no_triton", lambda device: "no C compiler")
     _, record = choose_engine(
         run.model, run.train, run.val, torch.device("cuda", 0), EngineRecord("captured")
     )

@@ -35,7 +35,7 @@ def stopped_at(step):
 def on_the_cpu():
     """With `cpu=True`. It also takes the stand-in away, and makes the CPU another machine."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gnnkit.training.choice.recorder_for", lambda device: None)
+        patch.setattr("gnnkit.training.engines.selection.recorder_for", lambda device: None)
         patch.setattr("gnnkit.training.runtime._processor", lambda: "another processor")
         yield
 

@@ -8,7 +8,7 @@ import torch
 
 from gnnkit.data.records import GraphColumns
 from gnnkit.graph import Graph
-from gnnkit.transforms import overlap
+from gnnkit.features import overlap
 
 
 def batch_of(graphs):

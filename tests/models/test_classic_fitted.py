@@ -18,11 +18,11 @@ from gnnkit.data.schema import MISSING_CLASS, Field, Schema, numbered
 from gnnkit.experiment.evaluate import evaluate
 from gnnkit.experiment.train import train
 from gnnkit.graph import Graph
-from gnnkit.models.linear_svm import fit_machine
-from gnnkit.models.random_walks import Walker
-from gnnkit.models.skip_gram import train_on_walks
-from gnnkit.models.subtree_counts import Coloured, colour_rounds
-from gnnkit.models.unsupervised_sage import walk_loss
+from gnnkit.models.fitting.linear_svm import fit_machine
+from gnnkit.models.fitting.random_walks import Walker
+from gnnkit.models.fitting.skip_gram import train_on_walks
+from gnnkit.models.fitting.subtree_counts import Coloured, colour_rounds
+from gnnkit.models.networks.unsupervised_sage import walk_loss
 from tests.data.builders import stored
 from tests.models.classic_helpers import batch_of
 from tests.models.toys import BONDS, NUMBERS, TYPES, built, toy

@@ -10,7 +10,7 @@ import torch
 from gnnkit.core.errors import InputError
 from gnnkit.core.spec import ModelSettings
 from gnnkit.models.registry import layer_class, network_class
-from gnnkit.training.engine import EagerEngine
+from gnnkit.training.engines.eager import EagerEngine
 from tests.models.toys import FORMS, NUMBERS, built, predicted, shaken, suited, toy
 
 # The first value that differs from the recipe's is tried.

@@ -10,7 +10,7 @@ from torch.nn import functional
 from gnnkit.batching.parts import Parts
 from gnnkit.core.errors import InputError
 from gnnkit.experiment.describe import describe_model
-from gnnkit.training.engine import EagerEngine, run_over
+from gnnkit.training.engines.eager import EagerEngine, run_over
 from tests.models.classic_helpers import adjacency, assert_same_with_gradients, randomised
 from tests.models.toys import CPU, NUMBERS, built, one_by_one, predicted, toy
 

@@ -14,7 +14,7 @@ from gnnkit.data.schema import Field, Schema, numbered
 from gnnkit.models.build import Builder, count_parameters
 from gnnkit.recipes.catalog import find_model, list_models, training_rules
 from gnnkit.recipes.resolve import resolve
-from gnnkit.transforms.features import with_feature_fields
+from gnnkit.features.registry import with_feature_fields
 
 
 def types(level, count, role="input", name=None):

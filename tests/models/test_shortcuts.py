@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from gnnkit.experiment.check_subject import Subject
+from gnnkit.diagnostics.check.subject import Subject
 from gnnkit.models import shortcuts, stack
 from gnnkit.ops.cpu import products
 from tests.graphs import on_backend

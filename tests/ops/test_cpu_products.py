@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from gnnkit import ops
 from gnnkit.ops.cpu import large, products
-from gnnkit.ops.cpu.tiles import HAS_WIDE_REGISTERS
+from gnnkit.ops.cpu.simd.tiles import HAS_WIDE_REGISTERS
 from gnnkit.ops.reference import NormState
 from tests.graphs import values_and_gradients
 from tests.ops.comparing import assert_backends_agree, batch, random_values, seeds, widths

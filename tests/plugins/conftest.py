@@ -1,6 +1,6 @@
 import pytest
 
-from tests.studies.small import small_dataset
+from tests.experiment.sweep.small import small_dataset
 
 
 @pytest.fixture(scope="session")

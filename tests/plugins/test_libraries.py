@@ -5,10 +5,10 @@ import torch
 
 from gnnkit import Context, InputError
 from gnnkit.models.arguments import share_out
-from gnnkit.models.plugin_layer import load_layer
+from gnnkit.models.plugins.layer import load_layer
 from gnnkit.models.stack import Stack
 from gnnkit.nn import UnsuitableWidth
-from gnnkit.recipes.plugins import find_plugin
+from gnnkit.plugins.finding import find_plugin
 from tests.graphs import awkward_batch
 from tests.plugins.writing import write
 

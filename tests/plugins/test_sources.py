@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnnkit import InputError
-from gnnkit.models.plugin_import import import_plugin
-from gnnkit.models.plugin_layer import load_layer
+from gnnkit.models.plugins.importing import import_plugin
+from gnnkit.models.plugins.layer import load_layer
 from gnnkit.recipes.catalog import find_model, list_models
-from gnnkit.recipes.plugins import find_plugin, installed_layers, pinned
+from gnnkit.plugins.finding import find_plugin, installed_layers, pinned
 from tests.plugins.writing import layer, write
 
 

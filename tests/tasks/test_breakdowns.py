@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score
 import gnnkit
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.splits import Split
-from gnnkit.datasets.tsp_graphs import SCHEMA
+from gnnkit.datasets.tsp.graphs import SCHEMA
 from gnnkit.tasks.tours import greedy_tour, tour_details
 from tests.data.builders import stored
 

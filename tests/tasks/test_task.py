@@ -15,7 +15,7 @@ from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Field, Schema, numbered
 from gnnkit.models.network import Network, Output
 from gnnkit.tasks.task import Task
-from gnnkit.training.engine import score
+from gnnkit.training.engines.eager import score
 
 seeds = st.integers(0, 10_000)
 

@@ -14,7 +14,7 @@ from gnnkit.core.files import sole_writer
 from gnnkit.core.runs import find_runs
 from gnnkit.data.records import Split
 from gnnkit.training import checkpoint
-from gnnkit.training.engine import EagerEngine
+from gnnkit.training.engines.eager import EagerEngine
 from tests.data.builders import graphs_of, stored
 from tests.molecules import molecules
 from tests.training.test_repeatable import contents, outcome, signal_at_step

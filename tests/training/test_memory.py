@@ -8,8 +8,8 @@ import torch
 from gnnkit.batching.parts import Parts
 from gnnkit.core.errors import RunFailed
 from gnnkit.core.runs import find_runs
-from gnnkit.models.plugin_errors import LayerFailed
-from gnnkit.training.engine import EagerEngine
+from gnnkit.models.plugins.errors import LayerFailed
+from gnnkit.training.engines.eager import EagerEngine
 from tests.models.toys import NUMBERS, toy
 
 

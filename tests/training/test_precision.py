@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from gnnkit.core.errors import InputError
 from gnnkit.experiment.plan import plan_runs
-from gnnkit.training.engine import EagerEngine
+from gnnkit.training.engines.eager import EagerEngine
 from gnnkit.training.precision import check_precision, products_in, tf32
 from gnnkit.training.runtime import exact_arithmetic
 from tests.models.toys import built, toy

@@ -14,7 +14,7 @@ import torch
 import gnnkit
 from gnnkit.core.errors import Stopped
 from gnnkit.core.runs import RunFolder, find_runs
-from gnnkit.training.engine import EagerEngine
+from gnnkit.training.engines.eager import EagerEngine
 from tests.molecules import molecules
 
 

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from gnnkit.core.errors import GnnkitError, InputError
-from gnnkit.tsp import MAX_CITIES, Instance, read_tsplib, search, solve
-from gnnkit.tsp.relaxation import Relaxation
+from gnnkit.tsp import MAX_CITIES, Instance, read_tsplib, solve
+from gnnkit.tsp.branch_and_cut import search
+from gnnkit.tsp.branch_and_cut.relaxation import Relaxation
 from tests.tsp.oracles import LAYOUTS, cubic_matrix, held_karp, length_of, random_matrix, whole_distances
 
 # d493 takes as long as all the other tests together: `benchmarks/tsp.py --tsplib` solves it.
@@ -40,7 +41,7 @@ def poor_tours(monkeypatch):
 def no_combs(monkeypatch):
     """Small instances then need branching."""
     monkeypatch.setattr(
-        "gnnkit.tsp.separation.violated_combs", lambda graph, node_of, rng: np.zeros((0, len(node_of)), int)
+        "gnnkit.tsp.branch_and_cut.violated_cuts.violated_combs", lambda graph, node_of, rng: np.zeros((0, len(node_of)), int)
     )
 
 
@@ -200,5 +201,5 @@ def test_bad_points(points, cause):
 
 
 def test_reading_files_needs_no_solver():
-    code = "import sys, gnnkit.datasets.tsp; print({'numba', 'highspy', 'torch'} & set(sys.modules))"
+    code = "import sys, gnnkit.datasets.tsp.source; print({'numba', 'highspy', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH
 from gnnkit.experiment.plan import DEFAULT_GRID
 from gnnkit.experiment.protocols import FINAL_RUNS
-from gnnkit.experiment.report.labels import SIZES
-from gnnkit.experiment.study import Part, read_study
+from gnnkit.reporting.labels import SIZES
+from gnnkit.experiment.sweep.study import Part, read_study
 from gnnkit.recipes.resolve import parse_budget
 from tools.results_page.goals import Goal
 from tools.results_page.lines import EPOCHS, Line

@@ -12,8 +12,8 @@ from gnnkit.core.settings import format_setting
 from gnnkit.core.spec import RunSpec
 from gnnkit.experiment.protocols import group_runs
 from gnnkit.experiment.records import Data, Record, Scoring, find_records
-from gnnkit.experiment.report.labels import SIZES, assignments
-from gnnkit.experiment.report.rows import Row, make_row
+from gnnkit.reporting.labels import SIZES, assignments
+from gnnkit.reporting.rows import Row, make_row
 
 EPOCHS = "train.epochs"
 # The papers' scores are on frozen files, and these are made anew by the same recipes.

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gnnkit.experiment.report.formats.charts import STYLE, colour
+from gnnkit.reporting.formats.charts import STYLE, colour
 from tools.results_page import goals
 from tools.results_page.goals import Goal
 from tools.results_page.lines import Line

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, Published
-from gnnkit.experiment.report.formats.markdown import escape
-from gnnkit.experiment.report.rows import Row
+from gnnkit.reporting.formats.markdown import escape
+from gnnkit.reporting.rows import Row
 from tools.results_page import goals, verdicts
 from tools.results_page.goals import Goal, Want
 from tools.results_page.lines import GENERATED, Line

@@ -6,7 +6,7 @@ from itertools import product
 from statistics import fmean
 
 from gnnkit.core.spec import LOWER_IS_BETTER, Published
-from gnnkit.experiment.report.labels import SIZES
+from gnnkit.reporting.labels import SIZES
 from tools.results_page import goals
 from tools.results_page.goals import Goal, Want
 from tools.results_page.lines import EPOCHS, Line

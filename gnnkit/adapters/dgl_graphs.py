@@ -1,0 +1,100 @@
+"""Reading and writing the files of `dgl.save_graphs`. They are DGL's own binary format, not pickles."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from gnnkit.core.errors import InputError
+from gnnkit.files.archives import Limits
+from gnnkit.data.records import Array, GraphRecord
+from gnnkit.data.schema import Field, Schema
+from gnnkit.ops.dgl_library import import_dgl
+
+ENDINGS = (".bin", ".dgl", ".dgraph")
+
+_MAGIC = struct.pack("<Q", 0xDD2E4FF046B4A13F)
+_HEADER_BYTES = 4096
+
+
+def is_dgl_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
+def _is_whole(path: Path) -> bool:
+    """DGL crashes on a file that is cut short. A whole one ends with its index, between two sizes."""
+    with path.open("rb") as file:
+
+        def number_at(position: int) -> int:
+            file.seek(position)
+            return int.from_bytes(file.read(8), "little")
+
+        if (size := path.stat().st_size) <= _HEADER_BYTES:
+            return False
+        if number_at(8) == 1:  # the format of DGL 0.4, which has its index first
+            return True
+        index_size = number_at(size - 8)
+        start = size - 16 - index_size
+        return start > _HEADER_BYTES and number_at(start) == index_size == 8 * (number_at(start + 8) + 1)
+
+
+def key_of(field: Field, schema: Schema) -> str:
+    return field.name
+
+
+def read(path: Path, limits: Limits) -> list[GraphRecord]:
+    if not is_dgl_file(path):
+        raise InputError("not a file of dgl.save_graphs; a pickled DGL graph is not read", path=path)
+    if not _is_whole(path):
+        raise InputError("the file is cut short or damaged", path=path)
+    limits.check_unpacked(path.stat().st_size, path)
+    dgl = import_dgl()
+    try:
+        graphs, labels = dgl.load_graphs(str(path))
+    except Exception as error:  # DGL notices some damage only when it trips over it
+        raise InputError("the file is cut short or damaged", path=path) from error
+    for key, values in labels.items():
+        if values.shape[:1] != (len(graphs),):
+            cause = f"the labels {key!r} have shape {tuple(values.shape)}, but there are {len(graphs)} graphs"
+            raise InputError(cause, path=path)
+    of_graphs, records = _arrays(labels), []
+    for number, graph in enumerate(graphs):
+        if not graph.is_homogeneous:
+            cause = f"graph {number} has several node or edge types; dgl.to_homogeneous makes them one"
+            raise InputError(cause, path=path)
+        limits.check_nodes(graph.num_nodes(), path)
+        src, dst = (ends.numpy() for ends in graph.edges())
+        own = {key: values[number, ...] for key, values in of_graphs.items()}
+        records.append(
+            GraphRecord(graph.num_nodes(), src, dst, _arrays(graph.ndata), _arrays(graph.edata), own)
+        )
+    return records
+
+
+def _arrays(tensors: Mapping[str, Any]) -> dict[str, Array]:
+    # Sorted, as DGL keeps no order among its keys, and the content id would follow it.
+    return {
+        key: (t.float() if t.dtype == torch.bfloat16 else t).numpy() for key, t in sorted(tensors.items())
+    }
+
+
+def write(records: Sequence[GraphRecord], path: Path) -> None:
+    dgl, graphs = import_dgl(), []
+    for record in records:
+        graph = dgl.graph(
+            (torch.tensor(record.src).long(), torch.tensor(record.dst).long()), num_nodes=record.num_nodes
+        )
+        graph.ndata.update({key: torch.tensor(values) for key, values in record.node.items()})
+        graph.edata.update({key: torch.tensor(values) for key, values in record.edge.items()})
+        graphs.append(graph)
+    labels = {
+        key: torch.tensor(np.stack([record.graph[key] for record in records])) for key in records[0].graph
+    }
+    try:
+        dgl.save_graphs(str(path), graphs, labels)
+    except dgl.DGLError as error:
+        raise OSError("DGL could not save the file") from error

@@ -1,0 +1,87 @@
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gnnkit.cli import options
+from gnnkit.cli.views.output import format_score, show, show_json, table
+from gnnkit.core.errors import GnnkitError, InputError
+from gnnkit.core.folders import runs_folder
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from gnnkit.experiment.evaluate import Evaluation
+    from gnnkit.tasks.multitask import Multitask
+
+
+def command(
+    runs: Annotated[list[Path] | None, typer.Argument(help="Runs, or folders of them.")] = None,
+    split: Annotated[str, typer.Option("--split", help="train, val or test.")] = "test",
+    dataset: Annotated[str | None, typer.Option("--dataset", help="Other data of the same schema.")] = None,
+    checkpoint: Annotated[str, typer.Option("--checkpoint", help="best or last.")] = "best",
+    model: options.Plugin = None,
+    least: Annotated[float | None, typer.Option("--min", help="Exit with 1 if a score is lower.")] = None,
+    most: Annotated[float | None, typer.Option("--max", help="Exit with 1 if a score is higher.")] = None,
+    save_records: options.SaveRecords = None,
+    gpu: options.Gpu = None,
+    cpu: options.Cpu = False,
+    data_dir: options.DataDir = None,
+    runs_dir: options.RunsDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score finished runs from their checkpoints. With --min or --max, an unfinished run fails too."""
+    from gnnkit.experiment.evaluate import evaluate, runs_to_score
+
+    low, high = -math.inf if least is None else least, math.inf if most is None else most
+    if not low <= high:
+        raise InputError(f"no score can lie between --min {low} and --max {high}")
+    paths = runs or [runs_folder(runs_dir)]
+    results = evaluate(
+        paths,
+        split=split,
+        dataset=dataset,
+        checkpoint=checkpoint,
+        model=model,
+        save_records=save_records,
+        gpu=gpu,
+        cpu=cpu,
+        data_dir=data_dir,
+    )
+    failures = [
+        f"{each.path}: {each.metric} {each.value:.6g} is "
+        + (f"below --min {low:g}" if each.value < low else f"above --max {high:g}")
+        for each in results
+        if not low <= each.value <= high
+    ]
+    if least is not None or most is not None:
+        unfinished = [run for run in runs_to_score(paths) if not run.finished]
+        failures += [f"{run.path}: {run.why_unfinished()}" for run in unfinished]
+    if as_json:
+        show_json({"results": results, "failures": failures})
+    else:
+        show(_scores(results))
+        for each in results:
+            if each.multitask:
+                show(str(each.path), _beside_the_mean(each.multitask))
+    if failures:
+        raise GnnkitError("\n".join(failures))
+
+
+def _scores(results: "list[Evaluation]") -> "Table":
+    rows = table("run", "dataset", "split", "metric", "value", text_columns=4)
+    for each in results:
+        value = format_score(each.value, each.metric)
+        rows.add_row(str(each.path), each.dataset, each.split, each.metric, value)
+        for name, detail in () if each.multitask else each.details.items():
+            rows.add_row("", "", "", f"  {name}", format_score(detail, each.metric), style="dim")
+    return rows
+
+
+def _beside_the_mean(scores: "Multitask") -> "Table":
+    rows = table("log10 MSE", "model", "mean predictor", "log10 ratio")
+    by_size = [(f"{size} nodes", each) for size, each in scores.by_size.items()]
+    for name, each in [("all tasks", scores.overall), *scores.by_task.items(), *by_size]:
+        rows.add_row(name, *(f"{value:.4f}" for value in (each.value, each.mean_predictor, each.log10_ratio)))
+    return rows

@@ -1,0 +1,60 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gnnkit.cli import options
+from gnnkit.cli.views.output import facts, show, show_json
+from gnnkit.core.progress import log
+
+
+def command(
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN...", help="A run, or a folder of seeds as an ensemble.")
+    ],
+    source: Annotated[
+        str,
+        typer.Option(
+            "--from", help="A CSV of SMILES, a folder of tables, a graph6, DGL or PyG file, or a dataset."
+        ),
+    ],
+    out: Annotated[Path | None, typer.Option("--out", help="The CSV file to write. Default: stdout.")] = None,
+    model: options.Plugin = None,
+    level: Annotated[
+        str | None, typer.Option("--level", help="graph, node or edge, where the run has targets at several.")
+    ] = None,
+    checkpoint: Annotated[str, typer.Option("--checkpoint", help="best or last.")] = "best",
+    assignments: options.Assignments = None,
+    gpu: options.Gpu = None,
+    cpu: options.Cpu = False,
+    data_dir: options.DataDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Apply a finished run to new molecules or graphs: the input's rows, with predictions added."""
+    from gnnkit.core.settings import parse_assignments
+    from gnnkit.prediction.predict import predict
+
+    result = predict(
+        runs,
+        source,
+        out or (None if as_json else sys.stdout),
+        model=model,
+        level=level,
+        checkpoint=checkpoint,
+        settings=parse_assignments(assignments or []),
+        gpu=gpu,
+        cpu=cpu,
+        data_dir=data_dir,
+    )
+    if as_json:
+        show_json({"path": out, **vars(result)})
+    elif out:
+        used = result.runs[0] if len(result.runs) == 1 else f"{len(result.runs)} in {result.runs[0].parent}"
+        show(facts({"runs": used, "rows": f"{result.count:,}", "path": out}))
+    if result.failed:
+        log.warning("no prediction for %d of %d rows; their notes say why", result.failed, result.count)
+    if result.flagged:
+        log.warning(
+            "types not seen in training in %d of %d rows; their notes name them", result.flagged, result.count
+        )

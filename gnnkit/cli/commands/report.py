@@ -1,0 +1,84 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gnnkit.cli import options
+from gnnkit.cli.views.output import show
+from gnnkit.core.errors import GnnkitError, InputError
+from gnnkit.core.progress import log
+from gnnkit.core.text import printable
+
+
+def command(
+    runs: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Runs, result records, or folders of them. Default: the runs folder."),
+    ] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(
+            "--format", help="table, json, csv, markdown, latex or html. Default: by --out's ending."
+        ),
+    ] = None,
+    out: Annotated[Path | None, typer.Option("--out", help="Save to this file instead of printing.")] = None,
+    score: Annotated[
+        str, typer.Option("--score", help="The epoch whose test score counts: best (on validation) or last.")
+    ] = "best",
+    ddof: Annotated[
+        int, typer.Option("--ddof", help="1: the sample deviation. 0: the population's, as most papers give.")
+    ] = 1,
+    baseline: Annotated[
+        str | None,
+        typer.Option("--baseline", metavar="MODEL", help="The row to test against. Default: the best."),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option("--by", metavar="SETTING", help="Set scores out by a setting. May be repeated."),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if there is a warning.")] = False,
+    tensorboard: Annotated[
+        Path | None, typer.Option("--tensorboard", metavar="DIR", help="Also write TensorBoard logs there.")
+    ] = None,
+    with_baselines: Annotated[
+        bool, typer.Option("--with-baselines", help="Add gnnkit's own results on the same data and protocol.")
+    ] = False,
+    save_records: options.SaveRecords = None,
+    data_dir: options.DataDir = None,
+    runs_dir: options.RunsDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare finished runs: means, intervals, significance, and what makes the comparison unfair."""
+    from gnnkit.reporting.report import report
+    from gnnkit.reporting.formats import choose_format, table
+
+    format = choose_format(format, out, default="json" if as_json else "table")
+    if as_json and format != "json" and not out:
+        raise InputError(f"--json and --format {format} cannot both print; give --out for the {format}")
+    made = report(
+        runs or None,
+        score=score,
+        ddof=ddof,
+        baseline=baseline,
+        by=by or (),
+        out=out,
+        format=format,
+        tensorboard=tensorboard,
+        with_baselines=with_baselines,
+        save_records=save_records,
+        runs_dir=runs_dir,
+        data_dir=data_dir,
+    )
+    if format == "table" and not out:
+        show(table.renderable(made))
+    else:
+        if as_json or not out:
+            sys.stdout.buffer.write(made.render("json" if as_json else format).encode())
+            sys.stdout.flush()
+        for warning in made.warnings:
+            log.warning("%s", printable(warning))
+    if out:
+        log.info("Saved the report as %s in %s", format, out)
+    if strict and made.warnings:
+        raise GnnkitError(f"--strict allows no warning, and the report has {len(made.warnings)}")

@@ -1,0 +1,84 @@
+"""What `info` prints for a model and for a run."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import msgspec
+from rich.table import Table
+
+from gnnkit.cli.views.output import facts, format_score, show, show_json
+from gnnkit.core.ids import short
+from gnnkit.core.runs import RunFolder, RunResult
+from gnnkit.core.settings import format_setting
+from gnnkit.core.spec import Published
+from gnnkit.core.text import printable
+from gnnkit.recipes.catalog import ModelEntry
+
+if TYPE_CHECKING:
+    from gnnkit.experiment.describe import ModelDescription
+
+
+def show_entry(entry: ModelEntry, *, as_json: bool) -> None:
+    described = {"model": entry.name, "description": entry.description, "targets": entry.levels}
+    if as_json:
+        show_json(described)
+    else:
+        show(_facts({key: format_setting(value) for key, value in described.items()}))
+        show("", "Add --dataset to see its settings and its number of parameters.")
+
+
+def show_model(model: "ModelDescription", *, as_json: bool) -> None:
+    if as_json:
+        show_json(model)
+        return
+    summary = {"model": model.model, "dataset": model.dataset, "parameters": f"{model.params:,}"}
+    summary |= {"metric": model.metric} | _published(model.published)
+    show(_facts(summary), "", _settings(model.settings, model.changes))
+
+
+def show_run(run: RunFolder, *, verify: bool, as_json: bool) -> None:
+    record = run.result() if run.finished else run.record()
+    state = "finished" if run.finished else run.why_unfinished()
+    if verify and isinstance(record, RunResult):
+        run.verify_checkpoints(record)
+    if as_json:
+        history = run.history()
+        show_json({"path": run.path, "state": state, **msgspec.structs.asdict(record), "history": history})
+        return
+    spec, environment = record.spec, record.environment
+    summary = {
+        "run": str(run.path),
+        "state": state,
+        "model": f"{spec.model.name}, {record.params:,} parameters",
+        "dataset": f"{spec.dataset.name}@{short(spec.dataset.content_id)}",
+        "protocol": f"{spec.protocol}, seed {spec.seed}, fold {spec.fold}",
+        "hardware": f"{environment.hardware} ({environment.device}), threads: {environment.threads}",
+        "versions": ", ".join(f"{name} {version}" for name, version in environment.versions.items()),
+        "epochs": str(len(run.history())),
+    }
+    if isinstance(record, RunResult):
+        val, test, last = (
+            format_score(v, record.metric) for v in (record.val, record.test, record.test_last_epoch)
+        )
+        summary["epochs"] = (
+            f"{record.epochs} of {record.seconds_per_epoch:.3g} s, ended by {record.stopped_by}"
+        )
+        summary[f"val {record.metric}"] = f"{val} at epoch {record.best_epoch}"
+        summary[f"test {record.metric}"] = f"{test} at that epoch, {last} at the last"
+        summary |= _published(spec.published) | {"weights": short(record.weights_id)}
+    show(_facts(summary), "", _settings(record.settings, spec.changes))
+
+
+def _facts(lines: Mapping[str, str]) -> Table:
+    return facts({printable(name): printable(text) for name, text in lines.items()})
+
+
+def _published(published: Published | None) -> dict[str, str]:
+    if published is None:
+        return {}
+    return {"published": f"{published.text()} at the {published.rule} epoch ({published.source})"}
+
+
+def _settings(settings: Mapping[str, object], changes: Mapping[str, object]) -> Table:
+    marks = dict.fromkeys(changes, "  (changed)")
+    return _facts({key: format_setting(value) + marks.get(key, "") for key, value in settings.items()})

@@ -1,0 +1,1 @@
+"""Writing a stored dataset in other projects' formats."""

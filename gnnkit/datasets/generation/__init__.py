@@ -1,0 +1,1 @@
+"""From a name in the catalogue, through a source, to a stored dataset."""

@@ -1,0 +1,1 @@
+"""Sources that turn images into superpixel graphs."""

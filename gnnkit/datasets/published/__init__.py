@@ -1,0 +1,1 @@
+"""Sources that import other projects' datasets."""

@@ -1,0 +1,1 @@
+"""Sources that draw random graphs."""

@@ -1,0 +1,1 @@
+"""The source of solved travelling salesman instances."""

@@ -1,0 +1,1 @@
+"""Sources that import the user's own files."""

@@ -1,0 +1,90 @@
+"""Undirected graphs in McKay's graph6 format, one a line. They have no features and no targets."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.folders import PathLike
+from gnnkit.files.archives import Archive, Limits, Member
+from gnnkit.data.records import Array, GraphRecord
+from gnnkit.data.schema import Schema
+from gnnkit.files.text import only_file, read_lines
+from gnnkit.datasets.user import common
+from gnnkit.datasets.user.common import Example, Import, Reader
+from gnnkit.datasets.source import Request
+
+VERSION = 1
+OPTIONS = common.OPTIONS - {"target"}
+Settings = Limits
+
+ENDINGS = (".g6", ".graph6")
+
+_HEADER = ">>graph6<<"
+_RELATIVES = {
+    ":": "sparse6",
+    ";": "sparse6",
+    "&": "digraph6",
+    ">>sparse6": "sparse6",
+    ">>digraph6": "digraph6",
+}
+_ZERO, _LONGER = ord("?"), 63
+
+
+class Graph6(Reader):
+    schema = Schema(())
+
+    def __init__(self, member: Member) -> None:
+        self.member = member
+
+    def examples(self) -> Iterator[Example]:
+        for number, line in enumerate(read_lines(self.member), 1):
+            if text := line.strip().removeprefix(_HEADER):
+                try:
+                    yield Example(self._decode(text, number))
+                except InputError as fault:
+                    yield Example(None, [fault])
+
+    def _decode(self, text: str, line: int) -> GraphRecord:
+        def error(cause: str, column: int | None = None) -> InputError:
+            return InputError(cause, path=str(self.member), line=line, column=column)
+
+        for start, name in _RELATIVES.items():
+            if text.startswith(start):
+                raise error(f"this is {name}, not graph6")
+        if min(text) < "?" or max(text) > "~":
+            column, character = next(each for each in enumerate(text, 1) if not "?" <= each[1] <= "~")
+            raise error(f"{character!r} is not a graph6 character", column)
+        nodes, digits = _size_and_rest(np.frombuffer(text.encode(), np.uint8) - _ZERO)
+        if not nodes:
+            raise error("the graph has no nodes")
+        self.member.limits.check_nodes(nodes, self.member, line)
+        pairs = nodes * (nodes - 1) // 2
+        if len(digits) != (needed := -(-pairs // 6)):
+            raise error(f"{nodes} nodes need {needed} characters after the size, not {len(digits)}")
+        # The bits run down the columns of the adjacency matrix's upper triangle.
+        present = np.flatnonzero(np.unpackbits(digits[:, np.newaxis], axis=1)[:, 2:].ravel()[:pairs])
+        column_starts = np.arange(nodes) * np.arange(-1, nodes - 1) // 2
+        high = np.searchsorted(column_starts, present, "right") - 1
+        low = present - column_starts[high]
+        return GraphRecord(nodes, np.concatenate([low, high]), np.concatenate([high, low]))
+
+
+def _size_and_rest(digits: Array) -> tuple[int, Array]:
+    head = digits[:8].tolist()
+    start, stop = (0, 1) if head[0] != _LONGER else (2, 8) if head[1:2] == [_LONGER] else (1, 4)
+    return sum(digit << 6 * place for place, digit in enumerate(reversed(head[start:stop]))), digits[stop:]
+
+
+def read_graph6(path: PathLike, limits: Limits | None = None) -> Iterator[GraphRecord]:
+    """Each graph, with both directions of every edge, unsorted. A bad line is an `InputError`."""
+    with Archive([Path(path)], limits or Limits()) as archive:
+        for example in Graph6(only_file(archive, *ENDINGS)).examples():
+            if example.record is None:
+                raise example.faults[0]
+            yield example.record
+
+
+def plan(request: Request[Limits]) -> Import:
+    return Import(request, Graph6(only_file(request.files(), *ENDINGS)))

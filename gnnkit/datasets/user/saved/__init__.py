@@ -1,0 +1,1 @@
+"""Sources for the files that DGL and PyG save."""

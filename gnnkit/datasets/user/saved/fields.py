@@ -1,0 +1,141 @@
+"""Which arrays of a DGL or PyG file are inputs and targets, by those libraries' conventions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.names import suggest
+from gnnkit.data.cells import MOST_CATEGORIES
+from gnnkit.data.records import PARTS, Array, GraphRecord
+from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level, numbered
+from gnnkit.datasets.user.common import SPLIT, Task
+
+MASKS = tuple(f"{part}_mask" for part in PARTS)
+
+_INPUTS: dict[Level, tuple[str, ...]] = {
+    "node": ("x", "feat", "features", "feature", "attr", "node_attr", "h"),
+    "edge": ("x", "edge_attr", "feat", "features", "feature", "attr", "edge_weight", "weight", "w"),
+    "graph": ("x", "graph_x"),
+}
+_TARGETS = ("y", "label", "labels", "glabel", "graph_y", "node_y", "edge_y", "edge_label")
+_TARGET_LEVELS: tuple[Level, ...] = ("graph", "node", "edge")
+_MOST_CATEGORY_COLUMNS = 16  # wider whole numbers are counts or one-hot rows
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """A field, the file's key for it, and how the file's values become its own."""
+
+    field: Field
+    key: str
+    convert: Callable[[Array], Array] = np.asarray
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """An array of the file, over all its graphs."""
+
+    level: Level
+    key: str
+    values: Array
+
+    def __str__(self) -> str:
+        return f"{self.level}.{self.key}"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        width = int(np.prod(self.values.shape[1:]))
+        return () if width == 1 else (width,)
+
+
+def held_arrays(records: Sequence[GraphRecord]) -> Iterator[Held]:
+    for level in LEVELS:
+        # A graph without edges often lacks its edge arrays.
+        graphs = {k: each.fields(level) for k, each in enumerate(records) if level != "edge" or len(each.src)}
+        for key in dict.fromkeys(key for fields in graphs.values() for key in fields):
+            pieces: list[Array] = []
+            for number, fields in graphs.items():
+                if key not in fields:
+                    raise InputError(f"graph {number} lacks the {level} field {key!r}, which others have")
+                pieces.append(fields[key][np.newaxis] if level == "graph" else fields[key])
+                if (shape := pieces[-1].shape[1:]) != pieces[0].shape[1:]:
+                    cause = f"has rows of shape {shape}, but earlier graphs have {pieces[0].shape[1:]}"
+                    raise InputError(f"graph {number}: the {level} field {key!r} {cause}")
+            yield Held(level, key, np.concatenate(pieces))
+
+
+def choose_fields(
+    held: list[Held], targets: Sequence[str], inputs: Sequence[str], task: Task
+) -> list[Mapped]:
+    """Any array that is neither is kept as an extra, out of a model's reach, as it may hold a label."""
+    if len(targets) > 1:
+        raise InputError("--target takes one field here; a field may have several columns")
+    numeric = [each for each in held if each.values.dtype.kind in "biuf"]
+    usual = (each for level in _TARGET_LEVELS for each in _first(numeric, level, _TARGETS))
+    target = _named(numeric, targets[0]) if targets else next(usual, None)
+    free = [each for each in numeric if each is not target]
+    main = [each for level in LEVELS for each in _first(free, level, _INPUTS[level])]
+    chosen = list(dict.fromkeys(_named(free, name) for name in inputs)) or main
+    mapped = [_input(each, "x" if each in main else _other_name(each)) for each in chosen]
+    mapped += [] if target is None else [_target(target, task)]
+    for each in held:
+        if each is not target and each not in chosen and each.key not in (SPLIT, *MASKS):
+            dtype = "str" if each.values.dtype.kind in "OU" else each.values.dtype.name
+            mapped.append(
+                Mapped(Field(_other_name(each), each.level, "extra", dtype, each.values.shape[1:]), each.key)
+            )
+    return mapped
+
+
+def _first(held: Sequence[Held], level: Level, keys: Sequence[str]) -> list[Held]:
+    return [each for key in keys for each in held if (each.level, each.key) == (level, key)][:1]
+
+
+def _named(held: Sequence[Held], name: str) -> Held:
+    found = [each for each in held if name in (each.key, str(each))]
+    if not found:
+        raise InputError(f"it has no numeric field {name!r} to spare. {suggest(name, map(str, held))}")
+    if len(found) > 1:
+        raise InputError(f"{name!r} could be {' or '.join(map(str, found))}; write it in that form")
+    return found[0]
+
+
+def _other_name(held: Held) -> str:
+    return f"{held.key}_in_file" if held.key in ("x", "y") else held.key
+
+
+def _numbers(held: Held, name: str, role: Literal["input", "target"]) -> Mapped:
+    shape = held.shape or ((1,) if role == "input" else ())
+    return Mapped(Field(name, held.level, role, "float32", shape), held.key)
+
+
+def _input(held: Held, name: str) -> Mapped:
+    values = held.values.reshape(len(held.values), -1)
+    is_category = values.dtype.kind == "i" and 0 < values.shape[1] <= _MOST_CATEGORY_COLUMNS
+    if not (is_category and 0 <= values.min() <= values.max() < MOST_CATEGORIES):
+        return _numbers(held, name, "input")
+    vocabulary = tuple(numbered(highest + 1)[0] for highest in values.max(axis=0).tolist())
+    return Mapped(Field(name, held.level, "input", "int64", held.shape, vocabulary), held.key)
+
+
+def _target(held: Held, task: Task) -> Mapped:
+    values = held.values.reshape(len(held.values), -1).astype(float)
+    distinct = set(np.unique(values[~np.isnan(values)]).tolist())
+    whole = all(value.is_integer() and MISSING_CLASS <= value < MOST_CATEGORIES for value in distinct)
+    if task == "classification" and not whole:
+        raise InputError(f"{held} cannot be classes: they are whole numbers from -1 to {MOST_CATEGORIES - 1}")
+    by_convention = whole and (held.values.dtype.kind != "f" or distinct in ({0, 1}, {-1, 1}))
+    if task == "regression" or not distinct or (task == "auto" and not by_convention):
+        return _numbers(held, "y", "target")
+    signed = distinct == {-1, 1}
+    classes = ("-1", "1") if signed else numbered(max(int(max(distinct)), 1) + 1)[0]
+
+    def convert(given: Array) -> Array:
+        given = np.asarray(given, float)
+        return np.where(np.isnan(given), MISSING_CLASS, given > 0 if signed else given).astype(np.int64)
+
+    field = Field("y", held.level, "target", "int64", held.shape, (classes,) * values.shape[1])
+    return Mapped(field, held.key, convert)

@@ -1,0 +1,130 @@
+"""The user's graphs as DGL or PyG saved them. Such a file is loaded whole."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from gnnkit.core.errors import InputError
+from gnnkit.data.columns import array_dtype, concatenate, row_level
+from gnnkit.data.records import PARTS, Array, GraphRecord
+from gnnkit.data.schema import LEVELS, Level
+from gnnkit.datasets.user import common
+from gnnkit.datasets.user.saved import files
+from gnnkit.datasets.user.common import SPLIT, Example, Import, Reader, with_split
+from gnnkit.datasets.user.splits import NO_PART, part_named
+from gnnkit.datasets.user.targets import describe_targets, listed, with_task
+from gnnkit.datasets.user.saved.fields import MASKS, Mapped, choose_fields, held_arrays
+from gnnkit.datasets.source import Request
+
+
+class Settings(common.Settings, frozen=True):
+    inputs: tuple[str, ...] = ()  # the fields that a model sees, in place of the usual ones
+
+
+class SavedGraphs(Reader):
+    def __init__(
+        self, library: str, source: Path | None, settings: Settings, targets: Sequence[str] = ()
+    ) -> None:
+        self.source = source
+        self.records, described = files.load(library, source, settings)
+        if not self.records:
+            raise InputError("it holds no graphs", path=source)
+        self.described = None if targets or settings.inputs or settings.task != "auto" else described
+        if self.described:
+            self.schema, key_of = self.described.schema, files.library(library).key_of
+            self.mapped = [Mapped(field, key_of(field, self.schema)) for field in self.schema.fields]
+            self.folds = self.described.splits()
+        else:
+            try:
+                self.records = [_with_bare_masks(each) for each in self.records]
+                self.mapped = choose_fields(
+                    list(held_arrays(self.records)), targets, settings.inputs, settings.task
+                )
+            except InputError as error:
+                raise InputError(error.cause, path=source) from error
+            self.schema = with_task([each.field for each in self.mapped])
+        given = [level for level in LEVELS if any(_gives_split(each, level) for each in self.records)]
+        of_targets = [level for level in given if self.schema.at(level, "target")]
+        self.split_level = next(iter(of_targets or given), None)
+        self.reads_split = settings.split == "auto"
+
+    def examples(self) -> Iterator[Example]:
+        for number, saved in enumerate(self.records):
+            try:
+                record = self._record(saved, number)
+                concatenate([record], self.schema, first=number)  # the store's own checks
+                if self.split_level and self.reads_split:
+                    record = with_split(record, self.split_level, _parts(saved, self.split_level))
+            except InputError as error:
+                yield Example(None, [InputError(error.cause, path=self.source)])
+            except ValueError as error:
+                yield Example(None, [InputError(f"graph {number}: {error}", path=self.source)])
+            else:
+                yield Example(record)
+
+    def _record(self, saved: GraphRecord, number: int) -> GraphRecord:
+        rows = {"node": (saved.num_nodes,), "edge": (len(saved.src),), "graph": ()}
+        fields: dict[Level, dict[str, Array]] = {level: {} for level in LEVELS}
+        for each in self.mapped:
+            field, level = each.field, row_level(each.field)
+            if self.described and field.dtype == "str":
+                values = np.array(self.described.texts[files.text_key(field)][number], object)
+            elif rows[level] == (0,):
+                values = np.empty(0, array_dtype(field))
+            else:
+                values = each.convert(saved.fields(level)[each.key])
+            fields[field.level][field.name] = values.reshape((*rows[level], *field.shape))
+        return GraphRecord(saved.num_nodes, saved.src, saved.dst, *fields.values())
+
+    def changes(self) -> list[str]:
+        if self.described:
+            return ["The fields and folds are as the export described them."]
+        changes = [
+            f"{'Categorical' if field.vocabulary else 'Numeric'} {field.level} input: {each.key!r}."
+            for each in self.mapped
+            if (field := each.field).role == "input"
+        ]
+        if extras := [f"{each.field.level}.{each.key}" for each in self.mapped if each.field.role == "extra"]:
+            changes.append(f"Kept, but not as inputs: {listed(extras)}. --set inputs=A,B chooses the inputs.")
+        keys = [each.key for each in self.mapped if each.field.role == "target"]
+        return [*changes, *describe_targets(self.schema, keys)]
+
+
+def _with_bare_masks(record: GraphRecord) -> GraphRecord:
+    """`edge_train_mask` is the edges' `train_mask`, and likewise for nodes."""
+    node, edge = dict(record.node), dict(record.edge)
+    for (level, fields), mask in product((("node", node), ("edge", edge)), MASKS):
+        if (prefixed := f"{level}_{mask}") in fields:
+            values = fields.pop(prefixed)
+            if not np.array_equal(fields.setdefault(mask, values), values):
+                raise InputError(f"{mask!r} and {prefixed!r} both split the {level}s, and differ; keep one")
+    return replace(record, node=node, edge=edge)
+
+
+def _gives_split(record: GraphRecord, level: Level) -> bool:
+    return any(key in record.fields(level) for key in ([SPLIT] if level == "graph" else MASKS))
+
+
+def _parts(record: GraphRecord, level: Level) -> Array:
+    fields = record.fields(level)
+    if level == "graph":
+        given = fields[SPLIT].item()
+        if not isinstance(given, str) and given not in range(NO_PART, len(PARTS)):
+            raise ValueError(f"its split is {given}, not 0 (train), 1 (val) or 2 (test)")
+        return np.array(part_named(given) if isinstance(given, str) else given)
+    parts = np.full(record.num_nodes if level == "node" else len(record.src), NO_PART)
+    for number, key in enumerate(MASKS):
+        mask = np.asarray(fields.get(key, np.zeros(len(parts))), bool)
+        if mask.size != len(parts):
+            raise ValueError(f"{key} holds several splits; keep one, or add --set split=random")
+        if (parts[mask.ravel()] != NO_PART).any():
+            raise ValueError(f"{key} shares {level}s with another mask")
+        parts[mask.ravel()] = number
+    return parts
+
+
+def import_saved(library: str, request: Request[Settings]) -> Import:
+    return Import(request, SavedGraphs(library, request.source, request.settings, request.target))

@@ -1,0 +1,105 @@
+"""Whether a user's targets are numbers or classes, and the field that holds them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from gnnkit.data import cells
+from gnnkit.data.cells import MOST_CATEGORIES, Decimal, Read, Survey
+from gnnkit.data.schema import Field, Level, Schema
+from gnnkit.files.sheets import Sheet
+from gnnkit.datasets.user.common import Task
+
+_MOST_NUMBERED_CLASSES = 20
+_NAMES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A field, and how each of its columns is read from a row."""
+
+    field: Field
+    readers: Sequence[tuple[int, Read]]
+
+
+def sheet_targets(
+    sheet: Sheet,
+    level: Level,
+    positions: Sequence[int],
+    surveys: Mapping[int, Survey],
+    task: Task,
+    decimal: Decimal,
+) -> Columns:
+    for at in positions:
+        if positions.count(at) > 1:
+            raise sheet.error("--target names this column twice", sheet.header_line, at)
+        if surveys[at].cells and surveys[at].names == {""}:
+            raise sheet.error("the target has no values", sheet.header_line, at)
+    names, shape = tuple(map(sheet.name, positions)), () if len(positions) == 1 else (len(positions),)
+    found = [_classes(surveys[at], task) for at in positions]
+    if None in found:
+        hint = "" if task == "regression" else " (for classes, add --set task=classification)"
+        marks = [cells.decimal_mark(sheet, at, surveys, decimal) for at in positions]
+        for at, classes in zip(positions, found, strict=True):
+            if classes and not surveys[at].numeric:
+                cause = "it holds classes, and another target holds numbers; import them as two datasets"
+                raise sheet.error(cause, sheet.header_line, at)
+        readers = [cells.number_reader(mark, optional=True, hint=hint) for mark in marks]
+        field = Field("y", level, "target", "float32", shape, columns=names)
+    else:
+        vocabulary = tuple(classes or () for classes in found)
+        for at in positions:
+            if len(surveys[at].names) > MOST_CATEGORIES:
+                raise sheet.error(f"over {MOST_CATEGORIES} classes are too many", sheet.header_line, at)
+        stray = cells.number_reader(
+            ".", optional=True, hint=" (if it is a class, add --set task=classification)"
+        )
+        readers = [cells.category_reader(classes, stray) for classes in vocabulary]
+        field = Field("y", level, "target", "int64", shape, vocabulary, names)
+    return Columns(field, list(zip(positions, readers, strict=True)))
+
+
+def _classes(column: Survey, task: Task) -> tuple[str, ...] | None:
+    names = column.names - {""}
+    if task == "classification" or (task == "auto" and not column.numeric):
+        return cells.in_order(names)
+    numbers = set(filter(cells.is_number, names))
+    if task == "regression" or len(column.names) > MOST_CATEGORIES:
+        return None
+    if numbers and numbers <= {"0", "1"}:
+        return ("0", "1")
+    return cells.in_order(numbers) if _number_classes(numbers) else None
+
+
+def _number_classes(numbers: Collection[str]) -> bool:
+    counting = {str(number) for number in range(len(numbers))}
+    return numbers == {"-1", "1"} or (numbers == counting and 0 < len(numbers) <= _MOST_NUMBERED_CLASSES)
+
+
+def with_task(fields: Sequence[Field], *, binary_metric: str = "accuracy") -> Schema:
+    targets = [field for field in fields if field.role == "target"]
+    if not targets:
+        return Schema(tuple(fields))
+    if not targets[0].vocabulary:
+        return Schema(tuple(fields), "rmse", "standard")
+    binary = all(len(classes) == 2 for classes in targets[0].vocabulary)
+    return Schema(tuple(fields), binary_metric if binary else "accuracy")
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more
+
+
+def describe_targets(schema: Schema, names: Sequence[str] = ()) -> list[str]:
+    """So that no target is retyped in silence."""
+    if not schema.targets:
+        return ["There is no target; name one with --target."]
+    field = schema.targets[0]
+    names = field.columns or names
+    noun, verb = ("targets", "are") if len(names) > 1 else ("target", "is")
+    subject = f"The {field.level} {noun} {listed(names)}"
+    if not field.vocabulary:
+        return [f"{subject} {verb} read as numbers."]
+    classes = cells.in_order({name for column in field.vocabulary for name in column})
+    hint = "; --set task=regression reads numbers instead" if all(map(cells.is_number, classes)) else ""
+    return [f"{subject} {verb} read as the classes {listed(classes)}{hint}."]

@@ -1,0 +1,1 @@
+"""Examining a model without training it."""

@@ -1,0 +1,1 @@
+"""The faults that a model can have and still train."""

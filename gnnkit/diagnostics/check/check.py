@@ -1,0 +1,131 @@
+"""`gnnkit.check`: tries a model on a few small graphs, for the faults that training would hide."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.names import normalise
+from gnnkit.core.settings import flatten
+from gnnkit.data.dataset import Dataset
+from gnnkit.datasets.generation.generate import generate
+from gnnkit.diagnostics.check import faults
+from gnnkit.diagnostics.check import notes
+from gnnkit.diagnostics.check.subject import CPU, Subject
+from gnnkit.experiment.plan import plan_runs
+from gnnkit.experiment.first_batch import Trials
+from gnnkit.models.plugins.errors import LayerFailed
+from gnnkit.recipes.catalog import find_model
+from gnnkit.plugins.finding import find_plugin, pinned
+from gnnkit.training.runtime import repeatable
+
+
+@dataclass(frozen=True)
+class Check:
+    """`passed` is None where another fault keeps it from being judged. A note never fails."""
+
+    name: str
+    passed: bool | None
+    detail: str
+    note: bool = False
+
+
+def check(model: str, *, settings: Mapping[str, Any] | None = None) -> list[Check]:
+    """Examine a plug-in or a built-in model. It needs no dataset, and leaves no file."""
+    entry, given = find_model(model), flatten(settings or {})
+    plugin = model if entry.source_id else None
+    if plugin and "model.residual" not in map(normalise, given):
+        given["model.residual"] = False  # or the model could learn while going round the layer
+    with (
+        tempfile.TemporaryDirectory(prefix="gnnkit-") as folder,
+        pinned(find_plugin(plugin) if plugin else None),
+        repeatable(CPU, threads=1),
+    ):
+        dataset = _probe_data(Path(folder), entry.one_graph)
+
+        def build(more: Mapping[str, Any]) -> Subject:
+            spec = plan_runs(model, dataset, settings={**given, **more})[0]
+            if plugin:
+                Trials(cpu=True).take(spec, dataset, plugin)
+            return Subject(spec, dataset, plugin)
+
+        return list(_examine(build))
+
+
+def _probe_data(folder: Path, one_graph: bool) -> Dataset:
+    catalog = folder / "catalog.toml"
+    catalog.write_text('[probe]\nsource = "probe"\n')
+    return generate("probe", settings={"one_graph": one_graph}, data_dir=folder, catalog=catalog)
+
+
+def _examine(build: Callable[[Mapping[str, Any]], Subject]) -> Iterator[Check]:
+    subject = build({})
+    fitted = faults.fit(subject)
+    repeats = _judged("repeatable", faults.repeats, subject)
+    finite = subject.see(subject.examples).finite
+    obstacle = None if finite else "not judged, since the output is not finite"
+    obstacle = obstacle if repeats.passed else "not judged, since the output does not repeat"
+
+    symmetries = {"node-order": faults.ignores_node_order, "batch-leak": faults.keeps_graphs_apart}
+    compared = []
+    for name, test in symmetries.items():
+        if len(subject.dataset) == 1:
+            compared.append(
+                Check(name, True, "does not apply to a model that is tied to one graph", note=True)
+            )
+        else:
+            compared.append(Check(name, None, obstacle) if obstacle else _judged(name, test, subject))
+    is_comparable = all(each.passed and not each.note for each in compared)
+    remarks = list(_notes(subject, build)) if is_comparable and not subject.fits_beforehand else []
+
+    yield from compared
+    # This comes after every comparison, since a NaN would stay in batch norm's statistics.
+    if finite:
+        yield _judged("isolated-nodes", faults.survives_isolated_nodes, subject)
+    else:
+        yield Check("isolated-nodes", False, "the output is NaN or infinite even where every node has edges")
+    yield Check("unused-parameters", *faults.uses_its_parameters(subject, fitted))
+    yield repeats
+    overfits, detail = faults.overfits(fitted)
+    if subject.fits_beforehand and fitted.finite and not overfits:
+        yield Check(
+            "overfit", True, "does not apply to a model that is fitted before its first step", note=True
+        )
+    else:
+        yield Check("overfit", overfits, detail)
+    yield from remarks
+
+
+def _judged(name: str, test: Callable[[Subject], faults.Finding], subject: Subject) -> Check:
+    try:
+        return Check(name, *test(subject))
+    except LayerFailed as error:
+        return Check(name, False, str(error))
+
+
+def _notes(subject: Subject, build: Callable[[Mapping[str, Any]], Subject]) -> Iterator[Check]:
+    def of_edges() -> str:
+        return "it uses the edges" if notes.reads_edges(subject) else "it ignores the edges"
+
+    def of_edge_features() -> str:
+        if notes.reads_edge_features(subject):
+            return "it uses edge features"
+        try:
+            if notes.reads_edge_features(build({"model.edge_features": True})):
+                return "it uses edge features once you add --set model.edge_features=true"
+        except InputError:
+            return "it takes no edge features"
+        return "it ignores edge features"
+
+    remarks = {
+        "edges": of_edges,
+        "edge-features": of_edge_features,
+        "1-wl": lambda: notes.against_wl(subject),
+    }
+    for name, remark in remarks.items():
+        try:
+            yield Check(name, True, remark(), note=True)
+        except LayerFailed as error:
+            yield Check(name, True, f"unknown: {error}", note=True)

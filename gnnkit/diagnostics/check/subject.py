@@ -1,0 +1,109 @@
+"""The model that `check` examines, built as `train` would build it, and what can be seen of it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnnkit.batching.batch import Batch
+from gnnkit.batching.parts import Parts
+from gnnkit.batching.whole import Resident
+from gnnkit.core.spec import RunSpec
+from gnnkit.data.columns import concatenate
+from gnnkit.data.dataset import Dataset
+from gnnkit.data.records import GraphRecord
+from gnnkit.graph import Graph
+from gnnkit.models.network import Network
+from gnnkit.nn import Layer
+from gnnkit.training.model import new_model
+from gnnkit.features.registry import computed_features
+
+CPU = torch.device("cpu")
+
+# Of a tensor's largest value. Sums in another order differ by far less in float32.
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The predictions, and the node states that each layer gave."""
+
+    output: Tensor
+    states: list[Tensor]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [self.output, *self.states]
+
+    @property
+    def finite(self) -> bool:
+        return all(each.isfinite().all() for each in self.tensors)
+
+    def gap(self, other: "Seen") -> float:
+        """The largest relative difference. Logits near zero are no smaller a scale than 1."""
+        gaps = []
+        for ours, theirs in zip(self.tensors, other.tensors, strict=True):
+            scale = ours.abs().max().clamp(min=1 if ours is self.output else 1e-6)
+            gaps.append((ours - theirs).abs().max() / scale)
+        return float(torch.stack(gaps).max())
+
+    def without_order(self) -> "Seen":
+        return Seen(self.output, [each.sort(dim=0).values for each in self.states])
+
+
+class Subject:
+    def __init__(self, spec: RunSpec, dataset: Dataset, plugin: str | None) -> None:
+        self.spec, self.dataset, self.plugin = spec, dataset, plugin
+        parts = Parts(dataset, spec, CPU)
+        train, statistics = parts.for_training()
+        self.schema, self.model = parts.schema, new_model(spec, parts.schema, statistics, CPU, plugin)
+        self.network = self.model.network
+        torch.default_generator.manual_seed(spec.seed)
+        self.network.prepare(train, parts.for_scoring("val"), spec.seed)
+        graphs = Resident(parts.read("train"), self.schema, CPU, spec.settings.train.backend)
+        self.examples = graphs.gather(np.arange(len(graphs)))
+
+    @property
+    def fits_beforehand(self) -> bool:
+        """Like a kernel or an embedding, it learns outside the task's gradient, from the training graphs."""
+        return type(self.network).prepare is not Network.prepare
+
+    def batch(self, graphs: Sequence[GraphRecord]) -> Batch:
+        settings = self.spec.settings
+        columns = computed_features(concatenate(graphs, self.dataset.schema), settings.data.features)
+        resident = Resident(columns, self.schema, CPU, settings.train.backend)
+        return resident.gather(np.arange(len(graphs)))
+
+    @torch.no_grad()
+    def see(self, graphs: Sequence[GraphRecord] | Batch) -> Seen:
+        """As in scoring, where nothing may be random and batch norm mixes no graphs."""
+        g, states = (graphs if isinstance(graphs, Batch) else self.batch(graphs)).graph, []
+
+        def note(layer: Layer, inputs: tuple[Graph, ...], returned: tuple[Tensor, ...]) -> None:
+            if inputs[0] is g:  # and not a pooled graph
+                states.append(returned[0].clone())
+
+        with ExitStack() as hooks:
+            for layer in self._layers():
+                hooks.enter_context(layer.register_forward_hook(note))
+            (output,) = self.network.eval()(g).levels.values()
+        return Seen(output, states)
+
+    def learn_from(self, batch: Batch) -> tuple[Tensor, float]:
+        """The training loss and the accuracy. The gradients are left on the parameters."""
+        self.network.train().zero_grad()
+        output, task = self.network(batch.graph), self.model.task
+        loss = task.loss(output.levels, batch.targets) + (0 if output.penalty is None else output.penalty)
+        if loss.requires_grad:
+            loss.backward()
+        with torch.no_grad():
+            return loss.detach(), task.score(output.levels, batch.targets).value
+
+    def gradients(self) -> dict[str, Tensor]:
+        return {name: each.grad for name, each in self.network.named_parameters() if each.grad is not None}
+
+    def _layers(self) -> Iterator[Layer]:
+        return (module for module in self.network.modules() if isinstance(module, Layer))

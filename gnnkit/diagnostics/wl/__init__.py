@@ -1,0 +1,1 @@
+"""Which graphs colour refinement, or a model, tells apart."""

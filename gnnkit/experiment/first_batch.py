@@ -1,0 +1,62 @@
+"""Builds a model, and takes a plug-in through one batch, so that a slip is found before anything trains."""
+
+import warnings
+from collections.abc import Hashable
+
+import torch
+
+from gnnkit.batching.batch import Batch
+from gnnkit.batching.parts import Parts
+from gnnkit.batching.statistics import Statistics
+from gnnkit.core.errors import InputError
+from gnnkit.core.spec import RunSpec
+from gnnkit.data.dataset import Dataset
+from gnnkit.data.schema import Schema
+from gnnkit.models.plugins.errors import Blame, LayerFailed
+from gnnkit.plugins.finding import find_plugin
+from gnnkit.training.model import Model, new_model
+from gnnkit.training.runtime import choose_device
+
+
+class Trials:
+    """It keeps a batch of each dataset, so that a grid of settings reads the data once."""
+
+    def __init__(self, gpu: int | None = None, cpu: bool = False) -> None:
+        self._device = choose_device(gpu, cpu)
+        self._samples: dict[Hashable, tuple[Schema, Statistics, Batch]] = {}
+
+    def take(self, spec: RunSpec, dataset: Dataset, plugin: str | None) -> None:
+        train = spec.settings.train
+        # A sampled batch has edges for each layer, so it suits only the model that it was drawn for.
+        key = dataset.content_id, spec.settings.data, train.backend, train.sampler and spec.config_id
+        if key not in self._samples:
+            parts = Parts(dataset, spec, self._device)
+            batches, statistics = parts.for_training()
+            self._samples[key] = parts.schema, statistics, next(batches.epoch())
+        schema, statistics, batch = self._samples[key]
+        with torch.random.fork_rng(devices=[]):
+            model = new_model(spec, schema, statistics, self._device, plugin)
+            if plugin:
+                try_batch(model, batch, plugin)
+
+
+def try_batch(model: Model, batch: Batch, plugin: str) -> None:
+    """Forward and backward as in training, then forward as in scoring."""
+    # The backward pass has no Python lines. In this mode torch warns with those of the forward pass.
+    with (
+        warnings.catch_warnings(record=True) as warned,
+        torch.autograd.set_detect_anomaly(True, check_nan=False),
+        torch.enable_grad(),
+    ):
+        warnings.simplefilter("always")
+        try:
+            loss = model.task.loss(model.network(batch.graph).levels, batch.targets)
+            if loss.requires_grad:
+                loss.backward()
+            with torch.no_grad():
+                model.network.eval()(batch.graph)
+        except LayerFailed as error:
+            raise InputError(str(error)) from error
+        except (RuntimeError, TypeError, ValueError) as error:
+            trace = "".join(str(each.message) for each in warned)
+            raise Blame(find_plugin(plugin)).explain(error, trace=trace) from error

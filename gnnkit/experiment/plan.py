@@ -1,0 +1,187 @@
+"""Turns a request into run specs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.files import read_toml
+from gnnkit.core.folders import PathLike
+from gnnkit.core.ids import id_of
+from gnnkit.core.names import choose, normalise
+from gnnkit.core.settings import flatten
+from gnnkit.core.spec import BEST_AVERAGED_EPOCH, DatasetRef, RunSpec, Search, Settings
+from gnnkit.data.dataset import Dataset
+from gnnkit.experiment.protocols import PROTOCOLS
+from gnnkit.experiment.batching_checks import with_checked_batching
+from gnnkit.recipes.catalog import ModelEntry, find_model
+from gnnkit.recipes.resolve import Resolved, canonical_key, resolve
+
+DEFAULT_SEED = 41
+DEFAULT_GRID = {"optim.lr": [1e-2, 1e-3, 1e-4]}
+
+Values = Mapping[str, Any]
+Grid = Mapping[str, Sequence[Any]]
+
+_NOTHING: Values = {}
+_FLAGGED = ("train.epochs", "train.backend", "model.params", "model.width")
+_NOT_SEARCHED = {
+    "train.metric": "scores by different metrics cannot be compared",
+    "model.network": "each network is a model of its own",
+}
+
+
+def plan_runs(
+    model: str,
+    dataset: Dataset,
+    *,
+    seeds: Sequence[int] = (DEFAULT_SEED,),
+    epochs: int | None = None,
+    params: str | int | None = None,
+    recipe: str | None = None,
+    protocol: str | None = None,
+    backend: str | None = None,
+    config: PathLike | None = None,
+    settings: Values | None = None,
+    grid: Grid | None = None,
+) -> list[RunSpec]:
+    """A spec for each seed and fold; under `nested`, for each candidate of the grid too. It needs no torch.
+
+    `protocols.next_specs` says what follows them.
+    """
+    if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
+        raise InputError(f"seeds must be distinct whole numbers from 0, not {list(seeds)}")
+    entry, protocol = find_model(model), _choose_protocol(protocol, dataset)
+    given = _flat(settings)
+    for key, flag, value in (("train.epochs", "--epochs", epochs), ("train.backend", "--backend", backend)):
+        if value is not None and given.setdefault(key, value) != value:
+            raise InputError(f"{flag} {value} contradicts {key} = {given[key]}")
+    from_file = _flat(read_toml(Path(config)) if config else None)
+    in_file = {key.removeprefix("grid."): from_file.pop(key) for key in list(from_file) if key[:5] == "grid."}
+    grid = _flat(in_file) | _flat(grid)
+    if grid and protocol != "nested":
+        raise InputError(f"a grid has no effect under {protocol}; add --protocol nested")
+    if params is not None:
+        from_file.pop("model.width", None)
+    if params is not None or "model.width" in given or "model.width" in grid:
+        from_file.pop("model.params", None)
+
+    def resolved(*, below: Values = _NOTHING, above: Values = _NOTHING) -> Resolved:
+        """The user's settings, laid over `below` and under `above`."""
+        overrides = {**below, **from_file, **given, **above}
+        try:
+            found = resolve(entry, dataset, recipe=recipe, params=params, overrides=overrides)
+            return with_checked_batching(found, entry, dataset)
+        except InputError as error:
+            own = from_file.keys() - given.keys() - above.keys() | in_file.keys()
+            blamed = any(normalise(key) in normalise(error.cause) for key in own)
+            raise InputError(error.cause, path=config if blamed else error.path) from error
+
+    if protocol == "nested":
+        usual = resolve(entry, dataset, recipe=recipe).settings
+        taken = {canonical_key(key, usual) for key in (given if grid else from_file | given)}
+        points = _grid_points(grid or _default_grid(entry, taken), taken, usual)
+        candidates = [resolved(above=point) for point in points]
+    elif protocol == BEST_AVERAGED_EPOCH:
+        candidates = [_with_equal_curves(resolved, entry, resolve(entry, dataset, recipe=recipe).settings)]
+    else:
+        candidates = [resolved()]
+    if protocol != _choose_protocol(None, dataset):
+        candidates = [replace(each, published=None) for each in candidates]
+
+    folds = 1 if protocol == "fixed" else dataset.folds
+    searches = {seed: _search(candidates, seed) for seed in seeds if protocol == "nested"}
+    return [
+        RunSpec(
+            dataset=DatasetRef(dataset.name, dataset.content_id, tuple(dataset.notes)),
+            model=candidate.model,
+            settings=candidate.settings,
+            seed=seed,
+            fold=fold,
+            protocol=protocol,
+            recipe=candidate.recipe,
+            changes=candidate.changes,
+            published=candidate.published,
+            folds=folds,
+            search=searches.get(seed),
+        )
+        for seed, fold, candidate in product(seeds, range(folds), candidates)
+    ]
+
+
+def _flat(table: Values | None) -> dict[str, Any]:
+    """With one spelling for the settings that a flag can also give."""
+    return {
+        normalise(key) if normalise(key) in _FLAGGED else key: value
+        for key, value in flatten(table or {}).items()
+    }
+
+
+def _choose_protocol(name: str | None, dataset: Dataset) -> str:
+    protocol = choose(name or ("k-fold" if dataset.folds > 1 else "fixed"), PROTOCOLS, "protocol")
+    if protocol != "fixed" and dataset.folds == 1:
+        raise InputError(f"{dataset.name} has one fixed split, so it has no folds for {protocol}")
+    return protocol
+
+
+def _default_grid(model: ModelEntry, taken: set[str]) -> Grid:
+    if {"optim", *DEFAULT_GRID} & {*model.fixed, *taken}:
+        raise InputError("nested needs candidates to choose among: give --grid KEY=A,B")
+    return DEFAULT_GRID
+
+
+def _grid_points(grid: Grid, taken: set[str], usual: Settings) -> list[Values]:
+    """Axes are in name order, so that the order of the flags changes neither ids nor ties."""
+    axes = {}
+    for name, values in grid.items():
+        key = canonical_key(name, usual)
+        if not isinstance(values, (list, tuple)) or not values:
+            raise InputError(f"the grid needs a list of values for {name}, not {values!r}")
+        if key in _NOT_SEARCHED:
+            raise InputError(f"nested cannot choose {key}: {_NOT_SEARCHED[key]}")
+        if key in taken or key in axes:
+            raise InputError(f"{name} is in the grid, and is also set elsewhere; give it once")
+        axes[key] = values
+    keys = sorted(axes)
+    return [dict(zip(keys, point, strict=True)) for point in product(*(axes[key] for key in keys))]
+
+
+def _search(candidates: list[Resolved], seed: int) -> Search:
+    ids = [id_of(each.settings.identity) for each in candidates]
+    if len(set(ids)) < len(ids):
+        raise InputError("two candidates of the grid have the same settings")
+    flat = [each.settings.flat() for each in candidates]
+    changes = {}
+    for key in sorted({key for each in candidates for key in each.changes}):
+        values = list({repr(each.get(key)): each.get(key) for each in flat}.values())
+        changes[key] = values if len(values) > 1 else values[0]
+    return Search(id_of(ids), seed, changes)
+
+
+def _with_equal_curves(resolved: Callable[..., Resolved], model: ModelEntry, usual: Settings) -> Resolved:
+    """GIN's timetable, in which nothing listens to the held-out fold, so all curves are equally long."""
+    if {"optim", "train.epochs"} & set(model.fixed):
+        raise InputError(
+            f"{model.name} does not train in epochs, so {BEST_AVERAGED_EPOCH} has none to choose"
+        )
+    timetable: dict[str, Any] = {"train.epochs": 350, "train.batches_per_epoch": 50, "train.select": "last"}
+    if usual.train.early_stop:
+        timetable["train.early_stop"] = None
+    if resolved().settings.optim.schedule == usual.optim.schedule == "plateau":
+        timetable |= {"optim.schedule": "step", "optim.milestones": [50]}
+    found = resolved(below=timetable)
+    train, optim = found.settings.train, found.settings.optim
+    listening = {
+        "train.select": train.select != "last",
+        "train.early_stop": train.early_stop,
+        "optim.schedule": optim.schedule == "plateau",
+    }
+    for key, listens in listening.items():
+        if listens:
+            value = found.settings.flat()[key]
+            raise InputError(
+                f"{key} = {value!r} needs a validation split, and {BEST_AVERAGED_EPOCH} has none"
+            )
+    return found

@@ -1,0 +1,1 @@
+"""Studies: reading them, planning their runs, and deciding their grids."""

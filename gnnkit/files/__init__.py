@@ -1,0 +1,1 @@
+"""Reading files of any origin: archives, downloads, text, sheets and pickles."""

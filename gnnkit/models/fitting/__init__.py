@@ -1,0 +1,1 @@
+"""Parts of the networks that fit something before their first epoch."""

@@ -1,0 +1,1 @@
+"""One file for each network that is not the plain stack."""

@@ -1,0 +1,1 @@
+"""A user's class as a layer of the stack."""

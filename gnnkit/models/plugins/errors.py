@@ -1,0 +1,85 @@
+"""Turns an exception in a plug-in into a message that shows the user's own line."""
+
+import inspect
+import linecache
+import re
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+from gnnkit.core.errors import GnnkitError, InputError, RunFailed
+from gnnkit.models.plugins.importing import PREFIX
+from gnnkit.nn import UnsuitableWidth
+from gnnkit.plugins.sources import find_library
+from gnnkit.plugins.finding import Plugin
+
+Place = tuple[str, int]
+
+
+class LayerFailed(RunFailed):
+    """A plug-in raised on a batch. On a trial batch that is bad input; later it is a failed run."""
+
+
+class Blame:
+    """Finds the place to show: the innermost line in the plug-in's files, or else in its package."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        self._name, self._installed = plugin.name, not plugin.sources
+        self._homes = [source.path for source in plugin.sources.values() if source.text]
+        if not plugin.sources and (spec := find_library(plugin.module.partition(".")[0])):
+            self._homes = list(map(Path, spec.submodule_search_locations or [str(spec.origin)]))
+
+    @contextmanager
+    def while_building(self, constructor: object = None) -> Iterator[None]:
+        """For the import, or for a constructor."""
+        try:
+            with redirect_stdout(sys.stderr):  # stdout is for results alone
+                yield
+        except (Exception, SystemExit) as error:
+            if isinstance(error, GnnkitError) and (not constructor or isinstance(error, UnsuitableWidth)):
+                raise
+            # This is how layers refuse a width, such as one that their heads do not divide.
+            refused = constructor and isinstance(error, (AssertionError, ValueError))
+            raise self.explain(error, constructor, UnsuitableWidth if refused else InputError) from error
+
+    @contextmanager
+    def while_running(self, forward: object, *, without_edges: bool) -> Iterator[None]:
+        try:
+            with redirect_stdout(sys.stderr):
+                yield
+        except Exception as error:
+            may_want_edges = without_edges and isinstance(error, (TypeError, AttributeError))
+            hint = "\ne is None unless you add --set model.edge_features=true"
+            hint = hint if may_want_edges and re.search("NoneType|edge_|efeat", str(error)) else ""
+            raise LayerFailed(f"{self.explain(error, forward)}{hint}") from error
+
+    def explain(
+        self,
+        error: BaseException,
+        function: object = None,
+        kind: type[InputError] = InputError,
+        trace: str = "",
+    ) -> InputError:
+        """`trace` is a printed traceback to look in too. Failing all else, `function` is the place."""
+        places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        places += [(file, int(line)) for file, line in re.findall(r'File "(.+)", line (\d+)', trace)]
+        said = re.sub(rf"{PREFIX}\w+\.?", "", str(error)).strip()
+        cause = said if isinstance(error, GnnkitError) else f"{type(error).__name__}: {said}".rstrip(": ")
+        place = self._innermost(places) or self._innermost(_definition(function))
+        if place is None or (self._installed and isinstance(error, GnnkitError)):  # a matter of settings
+            return kind(f"{self._name}: {cause}")
+        file, line = place
+        shown = Path(file).relative_to(Path.cwd()) if Path(file).is_relative_to(Path.cwd()) else file
+        linecache.checkcache(file)
+        return kind(f"{cause}\n    {linecache.getline(file, line).strip()}".rstrip(), path=shown, line=line)
+
+    def _innermost(self, places: Iterable[Place]) -> Place | None:
+        own = [place for place in places if any(map(Path(place[0]).is_relative_to, self._homes))]
+        return own[-1] if own else None
+
+
+def _definition(function: object) -> list[Place]:
+    code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
+    return [(code.co_filename, code.co_firstlineno)] if code else []

@@ -1,0 +1,50 @@
+"""The only code that walks edges.
+
+Each function states its equation and passes the work to a backend. `reference` holds plain torch
+operations for any device and precision; the others replace some of them with fused kernels.
+
+Everywhere, N(i) is the set of sources of edges into i, an empty neighbourhood gives 0, and the
+gradient of a maximum or minimum is shared equally among the messages that tie for it.
+"""
+
+from gnnkit.ops.fusion.convolution import convolve
+from gnnkit.ops.dense import batch_norm, linear, lookup, unit_rows
+from gnnkit.ops.fusion.gates import gated_update
+from gnnkit.ops.messages import (
+    REDUCTIONS,
+    aggregate,
+    attend,
+    edge_softmax,
+    gated_mean,
+    gather_dst,
+    gather_src,
+    map_ends,
+    pool,
+    propagate,
+    sum_with_own,
+)
+from gnnkit.ops.reference import TailArguments
+from gnnkit.ops.fusion.towers import TowerWeights, tower_update
+
+__all__ = [
+    "REDUCTIONS",
+    "TailArguments",
+    "TowerWeights",
+    "aggregate",
+    "attend",
+    "batch_norm",
+    "convolve",
+    "edge_softmax",
+    "gated_mean",
+    "gated_update",
+    "gather_dst",
+    "gather_src",
+    "linear",
+    "lookup",
+    "map_ends",
+    "pool",
+    "propagate",
+    "sum_with_own",
+    "tower_update",
+    "unit_rows",
+]

@@ -1,0 +1,1 @@
+"""Operations that hold most of one layer, so that a backend can fuse it."""

@@ -1,0 +1,1 @@
+"""Finding and hashing users' code."""

@@ -1,0 +1,100 @@
+"""Users' own layers, found and hashed without being imported.
+
+A plug-in is `file.py:Class`, `module:Class`, or a name in the entry-point group `gnnkit.layers`.
+"""
+
+import functools
+import importlib.metadata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+
+from gnnkit.core.errors import InputError
+from gnnkit.core.ids import file_checksum, id_of
+from gnnkit.core.names import normalise
+from gnnkit.recipes.catalog import ModelEntry
+from gnnkit.plugins.sources import Source, find_library, find_own_module, read_sources
+
+ENTRY_POINT_GROUP = "gnnkit.layers"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """`sources` is the text that was hashed, by module. It is empty for a class of an installed package."""
+
+    given: str
+    name: str
+    module: str
+    class_name: str
+    source_id: str
+    sources: dict[str, Source]
+
+
+_pinned: ContextVar[Plugin | None] = ContextVar("pinned", default=None)
+
+
+@contextmanager
+def pinned(plugin: Plugin | None) -> Iterator[None]:
+    """Keep to the text as it was read, so that runs under way outlast an edit of the file."""
+    token = _pinned.set(plugin)
+    try:
+        yield
+    finally:
+        _pinned.reset(token)
+
+
+@functools.cache
+def installed_layers() -> dict[str, str]:
+    """`module:Class` for each layer that an installed package offers, by name."""
+    points = importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)
+    return {normalise(point.name): f"{point.module}:{point.attr}" for point in points}
+
+
+def plugin_entry(name: str) -> ModelEntry:
+    plugin = find_plugin(name)
+    return ModelEntry(plugin.name, f"The plug-in {plugin.given}", source_id=plugin.source_id)
+
+
+def find_plugin(given: str) -> Plugin:
+    if (plugin := _pinned.get()) and plugin.given == given:
+        return plugin
+    offered = installed_layers().get(normalise(given))
+    place, _, class_name = (part.strip() for part in (offered or given).rpartition(":"))
+    if not place or not class_name.isidentifier():
+        raise InputError(f"a plug-in is named file.py:Class or module:Class, not {given!r}")
+
+    is_module = not place.endswith(".py") and all(part.isidentifier() for part in place.split("."))
+    if path := find_own_module(place) if is_module else _existing(place):
+        module, sources = read_sources(path)
+        # Keyed so that the id depends on neither the file's name nor the path that led to it.
+        texts = {"" if key == module else key: source.checksum for key, source in sources.items()}
+        place = path.parent.name if path.name == "__init__.py" else path.name
+    else:
+        module, sources, texts = place, {}, _package_checksums(place)
+    name = normalise(given) if offered else f"{place}:{class_name}"
+    return Plugin(given, name, module, class_name, id_of([class_name, texts]), sources)
+
+
+def _existing(place: str) -> Path:
+    path = Path(place).expanduser()
+    if not path.is_file():
+        raise InputError("a plug-in must be a Python file" if path.exists() else "no such file", path=path)
+    return path.resolve()
+
+
+def _package_checksums(module: str) -> dict[str, str]:
+    """Of the whole package, since installing it again after an edit need not change its version."""
+    package = module.partition(".")[0]
+    spec = find_library(package)
+    if spec is None:
+        raise InputError(f"no module {module!r} is installed or in this folder")
+    checksums = {"": module}
+    for folder in map(Path, spec.submodule_search_locations or ()):
+        checksums |= {
+            path.relative_to(folder).as_posix(): file_checksum(path) for path in folder.rglob("*.py")
+        }
+    if spec.has_location and spec.origin:
+        checksums[package] = file_checksum(Path(spec.origin))
+    return checksums

@@ -1,0 +1,1 @@
+"""Applying finished runs to new graphs."""

@@ -1,0 +1,145 @@
+"""The finished runs of one configuration, applied together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from gnnkit.batching.parts import row_normalised
+from gnnkit.batching.whole import Resident
+from gnnkit.core.errors import InputError
+from gnnkit.core.names import choose
+from gnnkit.core.progress import log
+from gnnkit.core.runs import RunFolder, Which
+from gnnkit.data.columns import concatenate
+from gnnkit.data.records import Array, GraphRecord
+from gnnkit.data.schema import Field, Level, Schema
+from gnnkit.prediction.fields import Seen
+from gnnkit.recipes.catalog import list_models
+from gnnkit.training.model import load_model
+from gnnkit.training.runtime import repeatable
+from gnnkit.features.registry import computed_features, parse_features
+
+Cell = str | float | None
+
+
+class Ensemble:
+    """Numbers are averaged, and so are class probabilities. `spread` is the runs' sample deviation."""
+
+    def __init__(
+        self,
+        runs: Sequence[RunFolder],
+        device: torch.device,
+        which: Which,
+        plugin: str | None,
+        level: str | None,
+    ) -> None:
+        self.runs, self.device = _one_configuration(runs), device
+        result = self.runs[0].result()
+        self.settings, self.threads = result.spec.settings, result.environment.threads
+        _check_model(result.spec.model.name, bool(result.spec.model.source_id), plugin, self.runs[0])
+        self.models = [load_model(run, device, which, plugin) for run in self.runs]
+        self.schema = self.models[0].header.schema
+        derived = {feature.field for feature in parse_features(self.settings.data.features)}
+        self.inputs = [f for f in self.schema.fields if f.role == "input" and f not in derived]
+        targets: dict[str, Field] = {field.level: field for field in self.schema.targets}
+        self.target = (
+            targets[choose(level, targets, "level of targets")] if level else targets[max(targets, key=_rank)]
+        )
+
+    @property
+    def level(self) -> Level:
+        return self.target.level
+
+    @property
+    def seen(self) -> Seen:
+        """For the inputs that the model reads, the categories that every run met."""
+        read = [
+            f
+            for f in self.inputs
+            if f.vocabulary and (f.level != "edge" or self.settings.model.edge_features)
+        ]
+        by_run = {
+            f: [model.header.statistics.seen[f"{f.level}.{f.name}"] for model in self.models] for f in read
+        }
+        return {
+            field: [set.intersection(*map(set, column)) for column in zip(*runs, strict=True)]
+            for field, runs in by_run.items()
+        }
+
+    @property
+    def headings(self) -> list[str]:
+        target, headings = self.target, []
+        for at in range(target.width):
+            suffix = "" if target.width == 1 else f"_{target.columns[at] if target.columns else at}"
+            headings.append(f"prediction{suffix}")
+            if target.vocabulary:
+                classes = target.vocabulary[at]
+                headings.append(f"probability{suffix}" + (f"_of_{classes[1]}" if len(classes) == 2 else ""))
+            if len(self.models) > 1:
+                headings.append(f"spread{suffix}")
+        return headings
+
+    def predict(self, records: Sequence[GraphRecord]) -> list[list[Cell] | None]:
+        """A row under `headings` for each graph, node or stored edge; None where it is not finite."""
+        graphs = computed_features(
+            concatenate(records, Schema(tuple(self.inputs))), self.settings.data.features
+        )
+        graphs = row_normalised(graphs) if self.settings.data.row_normalise else graphs
+        # A run whose kernels were refused is loaded on the reference, which then serves them all.
+        backends = {model.header.spec.settings.train.backend for model in self.models}
+        backend = "torch" if "torch" in backends else self.settings.train.backend
+        store = Resident(graphs, self.schema, self.device, backend)
+        batch = store.gather(np.arange(len(graphs))).graph
+        with repeatable(self.device, self.threads), torch.no_grad():
+            by_run = [
+                model.task.objectives[self.level].predictions(model.network(batch).levels[self.level])
+                for model in self.models
+            ]
+        stacks = [np.stack(column) for column in zip(*by_run, strict=True)]
+        finite = np.all([np.isfinite(each).all(axis=(0, *range(2, each.ndim))) for each in stacks], axis=0)
+        with np.errstate(invalid="ignore"):
+            columns = [column for at, each in enumerate(stacks) for column in self._combined(at, each)]
+        return [
+            list(row) if good else None for good, row in zip(finite, zip(*columns, strict=True), strict=True)
+        ]
+
+    def _combined(self, at: int, by_run: Array) -> list[list[Cell]]:
+        columns = []
+        if self.target.vocabulary:
+            classes, chosen = self.target.vocabulary[at], by_run.mean(axis=0).argmax(axis=1)
+            columns.append([classes[number] for number in chosen])
+            # Of two classes, always the second's probability, so that rows can be ranked by it.
+            by_run = by_run[:, np.arange(len(chosen)), 1 if len(classes) == 2 else chosen]
+        spread = [by_run.std(axis=0, ddof=1)] if len(by_run) > 1 else []
+        return [*columns, *(each.tolist() for each in (by_run.mean(axis=0), *spread))]
+
+
+def _rank(level: str) -> int:
+    return ("edge", "node", "graph").index(level)
+
+
+def _one_configuration(runs: Sequence[RunFolder]) -> list[RunFolder]:
+    finished = [run for run in runs if run.finished]
+    if not finished:
+        raise InputError(f"the run is {runs[0].why_unfinished()}", path=runs[0].path)
+    specs = [run.result().spec for run in finished]
+    homes = {spec.config_id: run.path.parent for spec, run in zip(specs, finished, strict=True)}
+    if len(homes) > 1:
+        choices = "".join(f"\n  {home}" for home in homes.values())
+        raise InputError(
+            f"an ensemble is the seeds of one model and one set of settings. Choose from:{choices}"
+        )
+    for run in runs:
+        if not run.finished:
+            log.warning("%s is left out, being %s", run.path, run.why_unfinished())
+    return list({spec.run_id: run for spec, run in zip(specs, finished, strict=True)}.values())
+
+
+def _check_model(name: str, is_plugin: bool, plugin: str | None, run: RunFolder) -> None:
+    if plugin and not is_plugin:
+        raise InputError(f"--model has no effect: the run's model is gnnkit's own {name}", path=run.path)
+    if not is_plugin and name in list_models() and list_models()[name].one_graph:
+        raise InputError(
+            f"{name} is tied to the graph that it was trained on, and takes no other", path=run.path
+        )

@@ -1,0 +1,103 @@
+"""The models that gnnkit knows, listed without importing any of them.
+
+A model is `models/NAME.toml`, or just a file `layers/NAME.py`, which then gets the default settings.
+"""
+
+import ast
+import functools
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gnnkit.core.files import read_toml
+from gnnkit.core.names import choose, normalise
+from gnnkit.core.spec import Frozen, ModelRef, Published
+from gnnkit.data.schema import LEVELS, Level
+
+_HERE = Path(__file__).parent
+
+
+class Rule(Frozen, frozen=True):
+    """Settings that apply where every filter that is given matches. Later rules override earlier ones.
+
+    `datasets`, and the names in `per_dataset`, match an entry of the catalogue and its variants alike.
+    `published` is keyed by the exact entry, since a score belongs to the very data that it was measured on.
+
+    Beside the settings, `set` takes `model.network`, and `data.more_features`, which joins the model's own.
+    """
+
+    recipe: str | None = None
+    datasets: tuple[str, ...] = ()
+    budget: str | None = None  # "own": only where the user gives none, for a size that kept to no budget
+    network: str | None = None
+    one_graph: bool | None = None
+    set: dict[str, Any] = {}
+    per_dataset: dict[str, Any] = {}  # such as `model.width = { zinc = 145, cluster = 146 }`
+    default_budget: str | None = None  # that of the published model, where it is not 100k
+    published: dict[str, Published] = {}
+
+
+class ModelEntry(Frozen, frozen=True):
+    name: str
+    description: str
+    layer: str | None = None
+    network: str = "stack"
+    levels: tuple[Level, ...] = LEVELS  # where its targets may be
+    one_graph: bool = False  # it is tied to a dataset of a single graph
+    needs_edge_features: bool = False
+    fixed: tuple[str, ...] = ()  # settings, or sections such as "optim", that would have no effect on it
+    rules: tuple[Rule, ...] = ()
+    source_id: str | None = None
+
+    @property
+    def ref(self) -> ModelRef:
+        return ModelRef(self.name, self.network, self.layer, self.source_id)
+
+    def fixes(self, setting: str) -> bool:
+        return any(setting == each or setting.startswith(f"{each}.") for each in self.fixed)
+
+
+@functools.cache
+def list_models() -> dict[str, ModelEntry]:
+    from gnnkit.plugins.finding import installed_layers  # it imports this module
+
+    entries = {path.stem: _read_entry(path) for path in (_HERE / "models").glob("*.toml")}
+    described = {entry.layer for entry in entries.values()}
+    for path in (_HERE.parent / "layers").glob("[!_]*.py"):
+        if path.stem not in described:
+            name = normalise(path.stem)
+            entries.setdefault(name, ModelEntry(name, _summary(path), layer=path.stem))
+    for name, place in installed_layers().items():
+        entries.setdefault(name, ModelEntry(name, f"From {place}"))
+    return dict(sorted(entries.items()))
+
+
+def _read_entry(path: Path) -> ModelEntry:
+    """`like = "NAME"` puts that model's rules, without its scores, before the file's own."""
+    table = read_toml(path)
+    like = table.pop("like", None)
+    entry = msgspec.convert({"name": path.stem, **table}, ModelEntry)
+    inherited = _read_entry(path.with_stem(like)).rules if like else ()
+    unscored = [msgspec.structs.replace(rule, published={}) for rule in inherited]
+    return msgspec.structs.replace(entry, rules=(*unscored, *entry.rules))
+
+
+def _summary(path: Path) -> str:
+    classes = [node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.ClassDef)]
+    return (ast.get_docstring(classes[-1]) or "").partition("\n")[0] if classes else ""
+
+
+def find_model(name: str) -> ModelEntry:
+    from gnnkit.plugins.finding import plugin_entry  # it imports this module
+
+    if ":" in name or name.endswith(".py"):
+        return plugin_entry(name)
+    entry = list_models()[choose(name, list_models(), "model")]
+    is_installed = entry.network == "stack" and entry.layer is None
+    return plugin_entry(entry.name) if is_installed else entry
+
+
+@functools.cache
+def training_rules() -> tuple[Rule, ...]:
+    return msgspec.convert(read_toml(_HERE / "training.toml")["rules"], tuple[Rule, ...])

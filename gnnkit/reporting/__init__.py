@@ -1,0 +1,1 @@
+"""From finished runs to tables. Nothing here imports torch."""

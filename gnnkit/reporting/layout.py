@@ -1,0 +1,177 @@
+"""What the tables say, as plain text. A format only escapes it and draws it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gnnkit.core.spec import LOWER_IS_BETTER, Published
+from gnnkit.core.text import counted
+from gnnkit.reporting.document import Report
+from gnnkit.reporting.labels import assignments, common
+from gnnkit.reporting.pivots import Pivot, varying_sizes
+from gnnkit.reporting.rows import Row, distinct
+from gnnkit.reporting.statistics import LEVEL
+from gnnkit.reporting.tables import Table
+from gnnkit.reporting.warnings import some
+
+BOLD_MEANS = f"Bold: not significantly worse than the best row, at the {LEVEL:.0%} level."
+
+_EPOCH = {"best": "the best validation epoch", "last": "the last epoch"}
+_CONFIDENCE = f"{1 - LEVEL:.0%}"
+_MOST_DECIMALS = 10
+
+
+class Cell(NamedTuple):
+    text: str = "-"
+    value: float | None = None  # what it sorts by
+    bold: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The first column holds names, and the others numbers."""
+
+    title: str
+    headings: list[str]
+    lines: list[list[Cell]]
+    notes: list[str]
+
+
+def grids(report: Report) -> Iterator[Grid]:
+    for table in report.tables:
+        yield main_grid(table, report)
+        yield from (pivot_grid(pivot, table, report) for pivot in report.pivots(table))
+
+
+def main_grid(table: Table, report: Report) -> Grid:
+    decimals = _decimals(table)
+    columns: dict[str, Callable[[Row], Cell]] = {
+        "model": lambda row: Cell(row.label),
+        "params": lambda row: Cell(f"{row.params:,}", row.params),
+        "n": lambda row: Cell(str(row.n), row.n),
+        "mean ± std": lambda row: _score(row, decimals),
+        f"{_CONFIDENCE} CI": lambda row: _margin(row, decimals),
+        "p": lambda row: Cell("ref") if row is table.reference and _tested(table) else _p(row.p_holm),
+        "epochs": lambda row: Cell(f"{row.epochs:.0f}", row.epochs),
+        "s/epoch": lambda row: Cell(_seconds(row.seconds_per_epoch), row.seconds_per_epoch),
+        "published": lambda row: _published(row.published),
+    }
+    cells = {heading: [cell(row) for row in table.rows] for heading, cell in columns.items()}
+    filled = {heading: column for heading, column in cells.items() if set(column) != {Cell()}}
+    return Grid(
+        _title(table, report),
+        list(filled),
+        [list(line) for line in zip(*filled.values(), strict=True)],
+        [*_notes(table), *_sources(table), *_unequal_machines(table), *_legend(table, report.ddof)],
+    )
+
+
+def pivot_grid(pivot: Pivot, table: Table, report: Report) -> Grid:
+    decimals = _decimals(table)
+    lines = [
+        [Cell(label), *(_score(row, decimals) if row else Cell() for row in rows)]
+        for label, rows in pivot.lines.items()
+    ]
+    notes = list(_notes(table))
+    for label, rows in pivot.lines.items():
+        if sizes := [key for key in varying_sizes([row for row in rows if row]) if key != pivot.setting]:
+            notes.append(f"Along {label}, these change too: {', '.join(sizes)}.")
+    if any(cell.bold for line in lines for cell in line):
+        notes.append(BOLD_MEANS)
+    return Grid(_title(table, report, f", by {pivot.setting}"), ["model", *pivot.values], lines, notes)
+
+
+def _title(table: Table, report: Report, detail: str = "") -> str:
+    direction = "lower" if table.metric in LOWER_IS_BETTER else "higher"
+    epoch = "an optimistic epoch" if table.rows[0].optimistic else _EPOCH[report.score]
+    name = f"{table.name} (not comparable)" if table.rows[0].quick else table.name
+    return f"{name}: test {table.metric} at {epoch}{detail} ({direction} is better)"
+
+
+def _decimals(table: Table) -> int:
+    """The usual number, or more where the smallest mean would keep under three digits."""
+    smallest = min((abs(row.mean) for row in table.rows if row.mean), default=1.0)
+    needed = min(2 - math.floor(math.log10(smallest)), _MOST_DECIMALS)
+    return 2 if table.metric.endswith("accuracy") else max(4, needed)
+
+
+def _score(row: Row, decimals: int) -> Cell:
+    spread = "" if row.std is None else f" ± {row.std:.{decimals}f}"
+    return Cell(f"{row.mean:.{decimals}f}{spread}", row.mean, row.bold)
+
+
+def _margin(row: Row, decimals: int) -> Cell:
+    if row.interval is None:
+        return Cell()
+    half = row.interval[1] - row.mean
+    return Cell(f"±{half:.{decimals}f}", half)
+
+
+def _p(p: float | None) -> Cell:
+    if p is None:
+        return Cell()
+    # Rounded down, so that a p just under the level never reads as the level itself.
+    return Cell("<0.001" if p < 0.001 else f"{math.floor(round(p * 1000, 9)) / 1000:.3f}", p)
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds:,.0f}" if seconds >= 100 else f"{seconds:.3g}"
+
+
+def _published(published: Published | None) -> Cell:
+    return Cell() if published is None else Cell(published.text(), published.mean)
+
+
+def _tested(table: Table) -> bool:
+    return any(row.p is not None for row in table.rows)
+
+
+def _notes(table: Table) -> Iterator[str]:
+    results = [result for row in table.rows for _, result in row.finished]
+    of_data = distinct(note for result in results for note in result.spec.dataset.notes)
+    yield from (f"Note on the data: {note}" for note in of_data)
+    holders = defaultdict(list)
+    for row in table.rows:
+        for note in row.notes:
+            holders[note].append(row.label)
+    for note, labels in holders.items():
+        if note not in of_data:
+            everyone = len(labels) == len(table.rows) > 1
+            yield f"Note on {'every row' if everyone else ', '.join(labels)}: {note}"
+    if shared := assignments(common([row.changes for row in table.rows])):
+        yield f"Changed from the default recipe throughout: {', '.join(shared)}."
+
+
+def _sources(table: Table) -> Iterator[str]:
+    holders = defaultdict(list)
+    for row in table.rows:
+        if row.published:
+            holders[row.published.source, row.published.rule].append(row.label)
+    for (source, rule), labels in holders.items():
+        yield f"Published for {', '.join(labels)}: the test score at {_EPOCH[rule]} ({source})."
+
+
+def _unequal_machines(table: Table) -> Iterator[str]:
+    used = (result.environment for row in table.rows for _, result in row.finished)
+    machines = sorted({(each.hardware, each.threads) for each in used})
+    if len(machines) > 1:
+        named = "; ".join(f"{hardware}, {counted(threads, 'thread')}" for hardware, threads in machines)
+        yield f"s/epoch is no fair comparison, since the runs differ in hardware or threads: {named}."
+
+
+def _legend(table: Table, ddof: int) -> Iterator[str]:
+    single = [row.label for row in table.rows if row.n == 1]
+    if len(single) < len(table.rows):
+        over = "seeds" if table.protocol == "fixed" else "folds"
+        kind = "sample" if ddof else "population"
+        yield f"std: the {kind} deviation over {over}. CI: the mean's t interval."
+        if over == "folds":
+            yield "Folds share training data, so intervals and tests are approximate."
+    if _tested(table):
+        yield f"p: Welch's test against {table.reference.label}, with Holm's correction."
+    if table.rows[0].bold:
+        yield BOLD_MEANS
+    if single and len(table.rows) > 1:
+        yield f"One score allows no test: {some(single)}."

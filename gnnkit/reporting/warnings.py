@@ -1,0 +1,103 @@
+"""What makes a comparison unfair or incomplete."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from gnnkit.core.ids import short
+from gnnkit.core.runs import RunResult
+from gnnkit.core.settings import format_setting
+from gnnkit.experiment.protocols import Group
+from gnnkit.reporting.labels import assignments
+from gnnkit.reporting.rows import Row
+from gnnkit.reporting.runs import Runs
+from gnnkit.reporting.tables import Table
+
+_PARAMS_PERCENT = 30
+_MOST_NAMED = 3
+
+
+def about_runs(runs: Runs, groups: list[Group]) -> Iterator[str]:
+    complete = {group.record.spec.row_id for group in groups if len(group.scores) == group.expected}
+    for folder, record in runs.unfinished:
+        lost_its_trial = record.spec.is_selection and record.spec.row_id in complete
+        if not lost_its_trial:
+            yield f"{folder.path} is left out: {folder.why_unfinished()}"
+    for folder in runs.lacking_history:
+        yield f"{folder.path} is left out: its protocol takes the score from history.json, which is missing"
+    for counted, repeat in runs.repeats:
+        yield f"{repeat.path} is left out: it repeats the run in {counted.path}, with other scores"
+    for folder, result in (run for group in groups for run in group.runs):
+        if _diverged(result):
+            yield (
+                f"{folder.path} diverged, and is counted: its validation {result.metric} went "
+                f"from {result.val:.4g} at epoch {result.best_epoch} to a final {result.val_last_epoch:.4g}"
+            )
+
+
+def about_folds(groups: list[Group]) -> Iterator[str]:
+    """A fold that never began has no folder to be named by."""
+    for group in groups:
+        spec = group.record.spec
+        if spec.protocol != "fixed" and len(group.scores) < group.expected:
+            changes = ", ".join(assignments(group.changes))
+            yield (
+                f"{spec.dataset.name}, {spec.protocol}: {spec.model.name}{changes and f' ({changes})'} "
+                f"has {len(group.scores)} of its {group.expected} scores"
+            )
+
+
+def _diverged(result: RunResult) -> bool:
+    """The error grew tenfold after the chosen epoch, or the score halved."""
+    chosen, last = result.val, result.val_last_epoch
+    if result.metric == "log10-mse":
+        return last > chosen + 2
+    return last > 10 * chosen if result.metric in ("mae", "rmse") else last < chosen / 2
+
+
+def about_datasets(rows: list[Row]) -> Iterator[str]:
+    by_name, by_content = defaultdict(list), defaultdict(list)
+    for row in rows:
+        by_name[row.dataset].append(row)
+        by_content[row.content_id].append(row)
+    for name, each in by_name.items():
+        if versions := _unequal(each, lambda row: short(row.content_id), lambda row: row.model):
+            yield f"{name}: runs on different versions of the data are in separate tables: {versions}"
+    for each in by_content.values():
+        if protocols := _unequal(each, lambda row: row.protocol, lambda row: row.model):
+            yield f"{each[0].dataset}: runs under different protocols are in separate tables: {protocols}"
+
+
+def about_table(table: Table, baseline: str | None) -> Iterator[str]:
+    if table.rows[0].quick:
+        yield f"{table.name}: these are quick runs, whose scores are not comparable with any others"
+    # A kernel method has no parameters, and so no budget to be held to.
+    if sized := sorted((row for row in table.rows if row.params), key=lambda row: row.params):
+        least, most = sized[0], sized[-1]
+        if 100 * most.params > (100 + _PARAMS_PERCENT) * least.params:
+            yield (
+                f"{table.name}: parameter counts are over {_PARAMS_PERCENT}% apart: "
+                f"{least.params:,} for {least.label}; {most.params:,} for {most.label}"
+            )
+    if counts := _unequal(table.rows, lambda row: len(row.seeds)):
+        yield f"{table.name}: seed counts differ: {counts}"
+    if caps := _unequal(sized, lambda row: format_setting(row.variant.settings.get("train.epochs"))):
+        yield f"{table.name}: epoch caps differ: {caps}"
+    if baseline is not None and not table.baseline:
+        yield f"{table.name}: no row is the baseline {baseline}, so tests are against the best row"
+
+
+def _unequal(
+    rows: list[Row], value: Callable[[Row], object], name: Callable[[Row], str] = lambda row: row.label
+) -> str:
+    """Who has which value, such as `4 for gcn, gin; 3 for pna`. Empty where all have the same."""
+    holders: dict[object, dict[str, None]] = defaultdict(dict)
+    for row in rows:
+        holders[value(row)][name(row)] = None
+    if len(holders) < 2:
+        return ""
+    return "; ".join(f"{each} for {some(list(names))}" for each, names in holders.items())
+
+
+def some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

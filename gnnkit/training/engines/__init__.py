@@ -1,0 +1,1 @@
+"""The ways to take a training step, and the choice among them."""

@@ -1,0 +1,109 @@
+"""The one training loop. It never receives test data."""
+
+import math
+import time
+from collections.abc import Callable
+from itertools import islice
+from statistics import fmean, median
+
+import torch
+
+from gnnkit.batching.batch import BatchSource
+from gnnkit.core.errors import Diverged, Stopped
+from gnnkit.core.progress import clock, track
+from gnnkit.core.runs import Epoch
+from gnnkit.core.seeds import derive_seed
+from gnnkit.core.spec import RunSpec
+from gnnkit.models.network import Network
+from gnnkit.training.checkpoint import Position, Tensors, snapshot
+from gnnkit.training.engines.eager import EagerEngine
+from gnnkit.training.runtime import StopRequest, seed_torch, stopping_between_steps
+from gnnkit.training.schedule import Schedule
+
+# Very short epochs are not each saved: saving may take a twentieth of the time.
+_WORK_PER_SAVE = 20
+
+
+class Trainer:
+    """Every step draws from its own seed, so `position` and the tensors are all that a resume needs."""
+
+    def __init__(
+        self, spec: RunSpec, network: Network, engine: EagerEngine, position: Position, best: Tensors
+    ) -> None:
+        self.spec, self.network, self.engine = spec, network, engine
+        self.position, self.best = position, best
+        self.schedule = Schedule(spec.settings, engine.task.metric)
+        for epoch in position.history:
+            self.schedule.observe(epoch)
+
+    def fit(self, train: BatchSource, val: BatchSource, save: Callable[[], None]) -> None:
+        fold = f" fold {self.spec.fold}" if self.spec.folds > 1 else ""
+        label = f"{self.spec.model.name} seed {self.spec.seed}{fold}: epoch"
+        next_save = 0.0
+        with (
+            stopping_between_steps() as stop,
+            track(label, self.spec.settings.train.epochs, done=self.schedule.epochs) as progress,
+        ):
+            while not self.schedule.stopped_by and not stop.signal_number:
+                if not self.take_epoch(train, val, stop):
+                    break
+                progress.advance(status=self._status(), time_left=self._time_left())
+                if (started := time.monotonic()) >= next_save:
+                    save()
+                    next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)
+            save()
+        if stop.signal_number:
+            raise Stopped(stop.signal_number, "The run is saved; the same command resumes it.")
+
+    def take_epoch(self, train: BatchSource, val: BatchSource, stop: StopRequest) -> bool:
+        """False if it was stopped before its last step."""
+        self._train(train, stop)
+        if len(self.position.losses) < len(train):
+            return False
+        self._validate(val)
+        return True
+
+    def _train(self, train: BatchSource, stop: StopRequest) -> None:
+        """Take the epoch's remaining steps."""
+        started, epoch, done = time.perf_counter(), self.schedule.epochs, len(self.position.losses)
+        self.engine.start_epoch(self.schedule.rate)
+        losses = []
+        for step, batch in enumerate(islice(self.engine.batches(train, epoch), done, None), done):
+            seed_torch(derive_seed(self.spec.seed, "step", epoch, step), batch.device)
+            losses.append(self.engine.step(batch))
+            if stop.signal_number:
+                break
+        # Losses are read once an epoch, so that a GPU is not made to wait at every step.
+        self.position.losses += torch.stack(losses).tolist()
+        self.position.seconds += time.perf_counter() - started
+        for step, loss in enumerate(self.position.losses, 1):
+            if not math.isfinite(loss):
+                raise Diverged(f"the loss turned {_name(loss)} at step {step} of epoch {epoch + 1}")
+
+    def _validate(self, val: BatchSource) -> None:
+        started, position, number = time.perf_counter(), self.position, self.schedule.epochs + 1
+        result = self.engine.validate(self.network, val)
+        if not math.isfinite(result.loss):
+            place = f"after step {len(position.losses)} of epoch {number}"
+            raise Diverged(f"the validation loss turned {_name(result.loss)} {place}")
+        seconds = position.seconds + time.perf_counter() - started
+        epoch = Epoch(number, self.schedule.rate, fmean(position.losses), result.loss, result.value, seconds)
+        self.schedule.observe(epoch)
+        position.history.append(epoch)
+        position.losses, position.seconds = [], 0.0
+        if self.schedule.best_epoch == number:
+            self.best = snapshot(self.network.state_dict())
+
+    def _status(self) -> str:
+        last = self.position.history[-1]
+        losses = f"loss {last.train_loss:.4f}  val loss {last.val_loss:.4f}"
+        return f"{losses}  val {self.engine.task.metric} {last.val:.4g}  lr {last.lr:.2g}"
+
+    def _time_left(self) -> str:
+        pace = median(epoch.seconds for epoch in self.position.history[-9:])
+        least, most = (clock(pace * epochs) for epochs in self.schedule.epochs_left())
+        return most if least == most else f"{least} to {most}"
+
+
+def _name(loss: float) -> str:
+    return "NaN" if math.isnan(loss) else "infinite"

@@ -1,0 +1,202 @@
+"""Takes one run from its spec, or from where it was stopped, to its result."""
+
+from functools import partial
+from statistics import median
+
+import msgspec
+import torch
+
+from gnnkit.batching.batch import BatchSource
+from gnnkit.batching.parts import Parts, switch_backend
+from gnnkit.batching.samplers.sampler import Sampler
+from gnnkit.batching.whole import WholeGraphs
+from gnnkit.core.errors import Diverged, InputError, RunFailed
+from gnnkit.core.files import sole_writer, write_json
+from gnnkit.core.ids import file_checksum
+from gnnkit.core.progress import log
+from gnnkit.core.runs import EngineRecord, Environment, Failure, RunFolder, RunRecord, RunResult, Which
+from gnnkit.core.seeds import derive_seed
+from gnnkit.core.spec import RunSpec
+from gnnkit.data.dataset import Dataset
+from gnnkit.training.checkpoint import Position, Tensors, load_checkpoint, save_checkpoint, tensors_id
+from gnnkit.training.engines.selection import choose_engine
+from gnnkit.training.engines.eager import score
+from gnnkit.training.loop import Trainer
+from gnnkit.training.memory import advice_for_loading, advice_for_steps, explaining_memory
+from gnnkit.training.model import Model, new_model
+from gnnkit.training.precision import check_precision
+from gnnkit.training.runtime import describe_environment, repeatable, seed_torch, useful_threads
+from gnnkit.training.schedule import Schedule
+
+_CHECKPOINTS: tuple[Which, ...] = ("best", "last")
+
+
+def execute(
+    spec: RunSpec,
+    folder: RunFolder,
+    dataset: Dataset,
+    device: torch.device,
+    threads: int | None = None,
+    plugin: str | None = None,
+) -> RunResult:
+    check_precision(spec.settings.train.precision, device)
+    dataset.verify_once()
+    parts = Parts(dataset, spec, device)
+    with explaining_memory(device, advice_for_loading()):
+        train, statistics = parts.for_training()
+        val = parts.for_scoring("val")
+        # Built before the folder is, so that settings which cannot work leave nothing behind.
+        model = new_model(spec, parts.schema, statistics, device, plugin)
+    advice = advice_for_steps(spec.settings.train, len(train.graphs) if isinstance(train, WholeGraphs) else 1)
+    with sole_writer(folder.path):
+        if folder.finished:
+            return folder.result()
+        record, notes = _open_record(folder, model, device, threads, useful_threads(dataset, spec))
+        try:
+            with repeatable(device, record.environment.threads), explaining_memory(device, advice):
+                resumed = _resumed(folder, record, notes, model, train, val, device)
+                trainer, engine = resumed or _started(model, train, val, device)
+                if not resumed and engine != record.engine:
+                    record = msgspec.structs.replace(record, engine=engine)
+                    write_json(folder.record_file, record)
+                trainer.fit(train, val, partial(_save, folder, model, trainer, train))
+                reached = trainer.position, trainer.schedule, trainer.best
+                del train, val, trainer, resumed  # the test split may need their memory
+                test = parts.for_scoring("test")
+                if engine.kernels_refused:
+                    switch_backend(test, "torch")
+                result = _conclude(folder, record, model, *reached, test)
+        except RunFailed as error:
+            write_json(folder.failure_file, Failure(str(error), isinstance(error, Diverged)))
+            raise RunFailed(f"{folder.path}: {error}") from error
+        write_json(folder.result_file, result)
+    return result
+
+
+def _open_record(
+    folder: RunFolder, model: Model, device: torch.device, threads: int | None, usual_threads: int
+) -> tuple[RunRecord, tuple[str, ...]]:
+    """Write `run.json`; or, for a run with saved work, read it and say what has changed since."""
+    spec = model.header.spec
+    folder.failure_file.unlink(missing_ok=True)
+    if folder.checkpoint_file("last").exists() or folder.history_file.exists():
+        record = folder.record()
+        if threads not in (None, record.environment.threads):
+            log.warning("Keeping the %d threads that this run began with.", record.environment.threads)
+        notes = _differences(record.environment, describe_environment(device, record.environment.threads))
+        for note in notes:
+            log.warning("%s %s", folder.path, note)
+        return record, notes
+    record = RunRecord(
+        run_id=spec.run_id,
+        config_id=spec.config_id,
+        spec=spec,
+        settings=model.settings,
+        environment=describe_environment(device, threads or usual_threads),
+        params=model.params,
+        metric=model.task.metric,
+    )
+    write_json(folder.record_file, record)
+    log.info(
+        "Training %s parameters in %s (threads: %d)",
+        f"{model.params:,}",
+        folder.path,
+        record.environment.threads,
+    )
+    return record, ()
+
+
+def _differences(then: Environment, now: Environment) -> tuple[str, ...]:
+    before, after = ({"hardware": each.hardware, **each.versions} for each in (then, now))
+    changed = [f"{key} {after[key]}, not {before.get(key)}" for key in after if after[key] != before.get(key)]
+    return (f"was resumed on {'; '.join(changed)}, so it may not repeat bit for bit",) if changed else ()
+
+
+def _started(
+    model: Model, train: BatchSource, val: BatchSource, device: torch.device
+) -> tuple[Trainer, EngineRecord]:
+    spec = model.header.spec
+    seed_torch(derive_seed(spec.seed, "prepare"), device)
+    model.network.prepare(train, val, spec.seed)
+    engine, chosen = choose_engine(model, train, val, device)
+    return Trainer(spec, model.network, engine, Position(), {}), chosen
+
+
+def _resumed(
+    folder: RunFolder,
+    record: RunRecord,
+    changes: tuple[str, ...],
+    model: Model,
+    train: BatchSource,
+    val: BatchSource,
+    device: torch.device,
+) -> tuple[Trainer, EngineRecord] | None:
+    """`changes` are those of the environment since `record` was written."""
+    path = folder.checkpoint_file("last")
+    if not path.exists():
+        if folder.history_file.exists():
+            raise InputError(
+                "the checkpoint is missing; move the run's folder away to start again", path=path
+            )
+        return None
+    header, tensors = load_checkpoint(path)
+    if header.position is None or header.spec.run_id != model.header.spec.run_id:
+        raise InputError("this is not the last checkpoint of this run", path=path)
+    model.network.load_state_dict(tensors["weights"])
+    if isinstance(train, Sampler):
+        train.restore(tensors.get("sampler", {}))
+    engine, chosen = choose_engine(model, train, val, device, None if changes else record.engine)
+    engine.restore_optimiser(tensors["optimiser"])
+    if chosen.title != record.engine.title:
+        because = f", since {chosen.reason}" if chosen.reason else ""
+        changes += (f"was resumed with its engine {chosen.title}, not {record.engine.title}{because}",)
+        log.warning("%s %s", folder.path, changes[-1])
+    header.position.notes += [note for note in changes if note not in header.position.notes]
+    log.info("Resuming %s after epoch %d", folder.path, len(header.position.history))
+    return Trainer(model.header.spec, model.network, engine, header.position, tensors["best"]), chosen
+
+
+def _save(folder: RunFolder, model: Model, trainer: Trainer, train: BatchSource) -> None:
+    """`last` holds the best weights too, so that one rename saves all that a resume needs."""
+    save_checkpoint(
+        folder.checkpoint_file("last"),
+        msgspec.structs.replace(model.header, position=trainer.position),
+        weights=model.network.state_dict(),
+        best=trainer.best,
+        optimiser=trainer.engine.optimiser_state(),
+        sampler=train.state() if isinstance(train, Sampler) else {},
+    )
+    write_json(folder.history_file, trainer.position.history)
+
+
+def _conclude(
+    folder: RunFolder,
+    record: RunRecord,
+    model: Model,
+    position: Position,
+    schedule: Schedule,
+    best: Tensors,
+    test: BatchSource,
+) -> RunResult:
+    history = position.history
+    at_last = score(model.network, model.task, test)
+    model.network.load_state_dict(best)
+    at_best = at_last if schedule.best_epoch == len(history) else score(model.network, model.task, test)
+    if not torch.tensor([at_last.value, at_best.value]).isfinite().all():
+        raise RunFailed("the predictions for the test split are not finite")
+    save_checkpoint(folder.checkpoint_file("best"), model.header, weights=best)
+    return RunResult(
+        **msgspec.structs.asdict(record),
+        epochs=len(history),
+        best_epoch=schedule.best_epoch,
+        stopped_by=str(schedule.stopped_by),
+        val=history[schedule.best_epoch - 1].val,
+        test=at_best.value,
+        val_last_epoch=history[-1].val,
+        test_last_epoch=at_last.value,
+        test_details=at_best.details,
+        seconds_per_epoch=median(epoch.seconds for epoch in history),
+        weights_id=tensors_id(best),
+        checkpoints={path.name: file_checksum(path) for path in map(folder.checkpoint_file, _CHECKPOINTS)},
+        notes=tuple(position.notes),
+    )

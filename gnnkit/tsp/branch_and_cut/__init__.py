@@ -1,0 +1,1 @@
+"""The exact solver that needs only HiGHS."""
