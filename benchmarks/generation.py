@@ -24,10 +24,10 @@ from skimage.segmentation import slic
 from skimage.util import regular_grid
 
 from gnnkit.cli.views.output import show, table
-from gnnkit.files.archives import Archive, Limits
-from gnnkit.datasets.images import cifar10, mnist
 from gnnkit.datasets.generation.generate import generate
+from gnnkit.datasets.images import cifar10, mnist
 from gnnkit.executors.workers import available_cores
+from gnnkit.files.archives import Archive, Limits
 
 ROUNDS = 3
 

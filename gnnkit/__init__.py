@@ -3,39 +3,40 @@
 What is not named here or in the docs is private. Names load on first use, so `import gnnkit` is quick.
 """
 
-import importlib
 from typing import Any
 
+from gnnkit.core.lazy import LazyTable
 from gnnkit.core.version import __version__
 
-_HOMES = {
-    "generate": "gnnkit.datasets.generation.generate",
-    "load_dataset": "gnnkit.data.store",
-    "train": "gnnkit.experiment.train",
-    "evaluate": "gnnkit.experiment.evaluate",
-    "predict": "gnnkit.prediction.predict",
-    "report": "gnnkit.reporting.report",
-    "sweep": "gnnkit.experiment.sweep.sweep",
-    "check": "gnnkit.diagnostics.check.check",
-    "Graph": "gnnkit.graph",
-    "Context": "gnnkit.nn",
-    "Layer": "gnnkit.nn",
-    "MLP": "gnnkit.nn",
-    "BatchNorm": "gnnkit.nn",
-    "GnnkitError": "gnnkit.core.errors",
-    "InputError": "gnnkit.core.errors",
-    "RunFailed": "gnnkit.core.errors",
-}
-_MODULES = ("ops", "tsp")
+_API: LazyTable[Any] = LazyTable(
+    {
+        "generate": "gnnkit.datasets.generation.generate:generate",
+        "load_dataset": "gnnkit.data.store:load_dataset",
+        "train": "gnnkit.experiment.train:train",
+        "evaluate": "gnnkit.experiment.evaluate:evaluate",
+        "predict": "gnnkit.prediction.predict:predict",
+        "report": "gnnkit.reporting.report:report",
+        "sweep": "gnnkit.experiment.sweep.sweep:sweep",
+        "check": "gnnkit.diagnostics.check.check:check",
+        "Graph": "gnnkit.graph:Graph",
+        "Context": "gnnkit.nn:Context",
+        "Layer": "gnnkit.nn:Layer",
+        "MLP": "gnnkit.nn:MLP",
+        "BatchNorm": "gnnkit.nn:BatchNorm",
+        "GnnkitError": "gnnkit.core.errors:GnnkitError",
+        "InputError": "gnnkit.core.errors:InputError",
+        "RunFailed": "gnnkit.core.errors:RunFailed",
+        "ops": "gnnkit.ops",
+        "tsp": "gnnkit.tsp",
+    }
+)
 
-__all__ = ["__version__", *_HOMES, *_MODULES]
+__all__ = ["__version__", *_API]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return importlib.import_module(f"{__name__}.{name}")
-    if name in _HOMES:
-        return getattr(importlib.import_module(_HOMES[name]), name)
+    if name in _API:
+        return _API[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

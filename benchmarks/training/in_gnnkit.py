@@ -10,8 +10,8 @@ from gnnkit.batching.parts import Parts
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Split
-from gnnkit.training.engines.selection import make_engine
 from gnnkit.training.engines.eager import score
+from gnnkit.training.engines.selection import make_engine
 from gnnkit.training.model import new_model
 
 

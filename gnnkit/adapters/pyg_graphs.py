@@ -16,10 +16,10 @@ import torch
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
-from gnnkit.files.archives import Limits, explaining_damage
 from gnnkit.data.columns import row_level
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import LEVELS, Field, Level, Schema
+from gnnkit.files.archives import Limits, explaining_damage
 
 ENDINGS = (".pt", ".pth", ".pyg")
 

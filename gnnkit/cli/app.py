@@ -1,11 +1,9 @@
 """The `gnnkit` program: finds the commands, and turns failures into messages and exit statuses."""
 
 import functools
-import importlib
 import inspect
 import logging
 import os
-import pkgutil
 import signal
 import sys
 import traceback
@@ -15,14 +13,29 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from gnnkit.cli import commands
 from gnnkit.core.errors import GnnkitError, InputError, Stopped
 from gnnkit.core.files import describe_os_error
+from gnnkit.core.lazy import LazyTable
 from gnnkit.core.progress import log, stderr
 from gnnkit.core.text import printable_lines
 from gnnkit.core.version import __version__
 
-_PIPELINE = ("generate", "train", "eval", "report")
+# In the order of `--help`: the pipeline first.
+COMMANDS: LazyTable[Callable[..., None]] = LazyTable(
+    {
+        "generate": "gnnkit.cli.commands.generate:command",
+        "train": "gnnkit.cli.commands.train:command",
+        "eval": "gnnkit.cli.commands.eval:command",
+        "report": "gnnkit.cli.commands.report:command",
+        "check": "gnnkit.cli.commands.check:command",
+        "export": "gnnkit.cli.commands.export:command",
+        "info": "gnnkit.cli.commands.info:command",
+        "list": "gnnkit.cli.commands.list:command",
+        "predict": "gnnkit.cli.commands.predict:command",
+        "sweep": "gnnkit.cli.commands.sweep:command",
+        "wl": "gnnkit.cli.commands.wl:command",
+    }
+)
 
 _DEBUG = inspect.Parameter(
     "debug",
@@ -101,12 +114,8 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in sorted(
-        names, key=lambda name: _PIPELINE.index(name) if name in _PIPELINE else len(_PIPELINE)
-    ):
-        module = importlib.import_module(f"{commands.__name__}.{name}")
-        app.command(name)(_with_error_handling(module.command))
+    for name, command in COMMANDS.items():
+        app.command(name)(_with_error_handling(command))
     return app
 
 

@@ -17,3 +17,9 @@ def data_folder(given: PathLike | None = None) -> Path:
 
 def runs_folder(given: PathLike | None = None) -> Path:
     return Path(given or os.environ.get("GNNKIT_RUNS") or "runs").expanduser()
+
+
+def shipped(name: str) -> Path:
+    """Data that comes with gnnkit. A wheel has it inside the package; a checkout has some of it beside."""
+    package = Path(__file__).parents[1]
+    return package / name if (package / name).exists() else package.parent / name

@@ -118,7 +118,7 @@ class DatasetRef(Frozen, frozen=True):
 
 
 class ModelRef(Frozen, frozen=True):
-    """`network` and `layer` name modules of `gnnkit.models` and `gnnkit.layers`."""
+    """`network` and `layer` are names in the tables of `recipes/model_classes.py`."""
 
     name: str
     network: str = "stack"

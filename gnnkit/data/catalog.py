@@ -9,7 +9,7 @@ import msgspec
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import read_toml
-from gnnkit.core.folders import PathLike
+from gnnkit.core.folders import PathLike, shipped
 from gnnkit.core.names import normalise, suggest
 from gnnkit.data.splits import Counts
 
@@ -53,7 +53,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
 
 def load_catalog(extra: PathLike | None = None) -> dict[str, Entry]:
     """Every entry by name. No source is imported."""
-    entries = _read(_shipped_file(), own=False)
+    entries = _read(shipped("datasets.toml"), own=False)
     for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
         name = normalise(point.name)
         entry = Entry(
@@ -69,12 +69,6 @@ def load_catalog(extra: PathLike | None = None) -> dict[str, Entry]:
             raise InputError(f"{name!r} is in gnnkit's catalogue already; choose another name", path=extra)
         entries[name] = entry
     return entries
-
-
-def _shipped_file() -> Path:
-    package = Path(__file__).parent.parent
-    in_wheel = package / "datasets.toml"
-    return in_wheel if in_wheel.exists() else package.parent.parent / "datasets.toml"
 
 
 def _read(path: Path, *, own: bool) -> dict[str, Entry]:

@@ -11,9 +11,9 @@ from itertools import islice, takewhile
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Member
 from gnnkit.data.cells import Decimal, is_gap
 from gnnkit.data.records import Array
+from gnnkit.files.archives import Member
 from gnnkit.files.text import read_lines
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)

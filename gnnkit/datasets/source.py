@@ -1,6 +1,6 @@
 """What a source of graphs provides, and what it is given.
 
-A source is a module of `gnnkit.datasets`, or one that a package names in the entry-point group
+A source is a module that `SOURCES` names, or one that a package names in the entry-point group
 `gnnkit.datasets`. It only makes `GraphRecord`s: the store sorts, validates, shards and hashes them.
 
     VERSION = 1
@@ -17,23 +17,23 @@ come out of a file one after another.
 """
 
 import importlib.metadata
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
 from gnnkit.core.errors import InputError
+from gnnkit.core.lazy import LazyTable
 from gnnkit.core.names import choose
-from gnnkit.files.archives import Archive, Limits
 from gnnkit.data.catalog import ENTRY_POINT_GROUP, Entry
-from gnnkit.files.downloads import fetch
 from gnnkit.data.records import GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import Schema
 from gnnkit.data.splits import Counts
+from gnnkit.files.archives import Archive, Limits
+from gnnkit.files.downloads import fetch
 
 FLAGS = {
     "n": "--n",
@@ -181,15 +181,39 @@ class Source(Protocol):
     def plan(self, request: Request[Any]) -> Plan: ...
 
 
-def find_source(name: str) -> Source:
-    """Import a source: gnnkit's own module of that name, or else an installed package's."""
-    folder = str(Path(__file__).parent)
-    modules = {
-        **{point.name: point.value for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)},
-        **{module.name: f"{__package__}.{module.name}" for module in pkgutil.iter_modules([folder])},
+# Catalogues and manifests hold these names, so none may change.
+SOURCES: LazyTable[Source] = LazyTable(
+    {
+        "cifar10": "gnnkit.datasets.images.cifar10",
+        "mnist": "gnnkit.datasets.images.mnist",
+        "superpixel": "gnnkit.datasets.images.superpixel",
+        "official": "gnnkit.datasets.published.official",
+        "planetoid": "gnnkit.datasets.published.planetoid",
+        "tu": "gnnkit.datasets.published.tu.source",
+        "zinc": "gnnkit.datasets.published.zinc",
+        "csl": "gnnkit.datasets.synthetic.csl",
+        "multitask": "gnnkit.datasets.synthetic.multitask",
+        "pattern": "gnnkit.datasets.synthetic.pattern",
+        "probe": "gnnkit.datasets.synthetic.probe",
+        "sbm": "gnnkit.datasets.synthetic.sbm",
+        "tsp": "gnnkit.datasets.tsp.source",
+        "graph6": "gnnkit.datasets.user.graph6",
+        "dgl": "gnnkit.datasets.user.saved.dgl",
+        "pyg": "gnnkit.datasets.user.saved.pyg",
+        "smiles": "gnnkit.datasets.user.smiles",
+        "tables": "gnnkit.datasets.user.tables",
     }
-    module = pkgutil.resolve_name(modules[choose(name, modules, "source")])
+)
+
+
+def find_source(name: str) -> Source:
+    """Import a source: gnnkit's own of that name, or else an installed package's."""
+    installed = {
+        point.name: point.value for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)
+    }
+    sources = LazyTable[Source]({**installed, **SOURCES.places})
+    module = sources[choose(name, sources, "source")]
     missing = [each for each in ("VERSION", "OPTIONS", "Settings", "plan") if not hasattr(module, each)]
     if missing:
         raise InputError(f"{name!r} is not a source of graphs: it does not define {', '.join(missing)}")
-    return cast(Source, module)
+    return module

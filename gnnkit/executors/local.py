@@ -12,8 +12,8 @@ from typing import Generic
 import filelock
 
 from gnnkit.core.errors import GnnkitError
-from gnnkit.executors.workers import available_cores, run_in_workers
 from gnnkit.executors.base import Endings, Resources, Task, as_worker
+from gnnkit.executors.workers import available_cores, run_in_workers
 
 
 @dataclass(frozen=True)

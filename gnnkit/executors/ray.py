@@ -10,8 +10,8 @@ from typing import Any
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
-from gnnkit.executors.workers import ATTEMPTS
 from gnnkit.executors.base import Endings, Resources, Task, as_worker, import_extra
+from gnnkit.executors.workers import ATTEMPTS
 
 
 @dataclass(frozen=True)

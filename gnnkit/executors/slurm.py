@@ -13,8 +13,8 @@ from typing import Any, Generic
 
 from gnnkit.core.errors import InputError, Stopped
 from gnnkit.core.progress import log
-from gnnkit.executors.workers import ATTEMPTS
 from gnnkit.executors.base import Endings, Resources, Task, as_worker, import_extra
+from gnnkit.executors.workers import ATTEMPTS
 
 _DEFAULT_MINUTES = 240
 _LARGEST_ARRAY = 1000  # Slurm's default limit

@@ -7,11 +7,11 @@ from pathlib import Path
 from gnnkit.core.runs import RunFolder
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
-from gnnkit.executors.workers import available_cores
-from gnnkit.experiment.scheduler import RunTask, carry_out
 from gnnkit.executors import Resources, make_executor
+from gnnkit.executors.workers import available_cores
 from gnnkit.experiment.protocols import next_specs, undecided_folds
 from gnnkit.experiment.runner import Placement, Run
+from gnnkit.experiment.scheduler import RunTask, carry_out
 from gnnkit.plugins.finding import find_plugin
 
 

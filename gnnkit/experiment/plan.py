@@ -14,8 +14,8 @@ from gnnkit.core.names import choose, normalise
 from gnnkit.core.settings import flatten
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, DatasetRef, RunSpec, Search, Settings
 from gnnkit.data.dataset import Dataset
-from gnnkit.experiment.protocols import PROTOCOLS
 from gnnkit.experiment.batching_checks import with_checked_batching
+from gnnkit.experiment.protocols import PROTOCOLS
 from gnnkit.recipes.catalog import ModelEntry, find_model
 from gnnkit.recipes.resolve import Resolved, canonical_key, resolve
 

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from gnnkit.core.files import read_json, write_bytes, write_json
+from gnnkit.core.folders import shipped
 from gnnkit.core.runs import Epoch, RunFolder, RunResult
 from gnnkit.core.spec import RunSpec
 
@@ -103,6 +104,4 @@ def find_records(path: Path) -> Iterator[RecordFile]:
 
 
 def shipped_folder() -> Path:
-    package = Path(__file__).parent.parent
-    in_wheel = package / "results"
-    return in_wheel if in_wheel.exists() else package.parent.parent / "results"
+    return shipped("results")

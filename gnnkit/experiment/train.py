@@ -14,8 +14,8 @@ from gnnkit.datasets.generation.generate import ensure_dataset
 from gnnkit.experiment.plan import DEFAULT_SEED, plan_runs
 from gnnkit.experiment.protocols import is_settled, known_specs, undecided_folds
 from gnnkit.experiment.runner import Placement, Run, run_spec
-from gnnkit.recipes.catalog import find_model
 from gnnkit.plugins.finding import find_plugin, pinned
+from gnnkit.recipes.catalog import find_model
 
 
 class SomeRunsFailed(RunFailed):

@@ -53,7 +53,7 @@ class Feature:
 
 def feature_names() -> list[str]:
     modules = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
-    return [normalise(name) for name in modules if name != "features" and not name.startswith("_")]
+    return [normalise(name) for name in modules if name != "registry" and not name.startswith("_")]
 
 
 def parse_features(requests: Sequence[str]) -> list[Feature]:

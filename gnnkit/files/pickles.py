@@ -14,7 +14,6 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.files.archives import Member, refuse_web_page
-from gnnkit.data.records import Array
 
 _TORCH_MAGIC = 0x1950A86A20F9469CFC6C
 
@@ -39,22 +38,24 @@ class SparseRows:
     """Stands in for SciPy's CSR matrix, whose own constructor trusts its indices."""
 
     _shape: tuple[int, int]
-    data: Array
-    indices: Array
-    indptr: Array
+    data: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
 
     @property
     def shape(self) -> tuple[int, int]:
         return self._shape
 
-    def dense(self) -> Array:
+    def dense(self) -> np.ndarray:
         rows = np.repeat(np.arange(self.shape[0]), np.diff(self.indptr))
         result = np.zeros(self.shape, self.data.dtype)
         np.add.at(result, (rows, self.indices), self.data)
         return result
 
 
-def _tensor(storage: Array, offset: int, size: tuple[int, ...], stride: tuple[int, ...], *_: object) -> Array:
+def _tensor(
+    storage: np.ndarray, offset: int, size: tuple[int, ...], stride: tuple[int, ...], *_: object
+) -> np.ndarray:
     # NumPy checks that this view stays inside the storage.
     step = storage.itemsize
     return np.ndarray(size, storage.dtype, storage, offset * step, [each * step for each in stride])
@@ -113,7 +114,9 @@ def _as_bytes(data: bytes | str) -> bytes:
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, stream: IO[bytes], storage: Callable[[str, str, int], Array] | None = None) -> None:
+    def __init__(
+        self, stream: IO[bytes], storage: Callable[[str, str, int], np.ndarray] | None = None
+    ) -> None:
         super().__init__(stream, encoding="latin1")
         self._storage = storage
 
@@ -123,7 +126,7 @@ class _Unpickler(pickle.Unpickler):
             raise InputError(f"the pickle names {module}.{name}, which gnnkit will not run")
         return allowed
 
-    def persistent_load(self, identity: Any) -> Array:
+    def persistent_load(self, identity: Any) -> np.ndarray:
         _, code, key, _, length, *view = identity
         if self._storage is None or any(view) or code not in _STORAGE_TYPES.values():
             raise pickle.UnpicklingError("it refers to a tensor that it does not hold")
@@ -137,7 +140,7 @@ def _load(stream: IO[bytes]) -> Any:
         return first
     _Unpickler(stream).load()  # the protocol's version
     _Unpickler(stream).load()  # the writer's type sizes
-    storages: dict[str, Array] = {}
+    storages: dict[str, np.ndarray] = {}
     result = _Unpickler(
         stream, lambda key, code, length: storages.setdefault(key, np.empty(length, code))
     ).load()
@@ -154,9 +157,9 @@ def _load_torch_zip(member: Member) -> Any:
     with zipfile.ZipFile(io.BytesIO(member.read())) as archive:
         member.limits.check_unpacked(sum(info.file_size for info in archive.infolist()), member)
         folder = archive.namelist()[0].partition("/")[0]
-        storages: dict[str, Array] = {}
+        storages: dict[str, np.ndarray] = {}
 
-        def storage(key: str, code: str, length: int) -> Array:
+        def storage(key: str, code: str, length: int) -> np.ndarray:
             if key not in storages:
                 storages[key] = np.frombuffer(archive.read(f"{folder}/data/{key}"), code, length)
             return storages[key]

@@ -1,1 +1,1 @@
-"""One file a layer. The file's name is the model's name."""
+"""One file a layer. `recipes/model_classes.py` gives each its name."""

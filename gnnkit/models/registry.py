@@ -1,22 +1,23 @@
 """Finds the classes that a `ModelRef` names."""
 
-import importlib.util
 import shlex
 from typing import TypeVar
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.ids import short
+from gnnkit.core.lazy import LazyTable
 from gnnkit.core.spec import ModelRef
 from gnnkit.models.network import Network
 from gnnkit.models.plugins.layer import load_layer
 from gnnkit.nn import Layer
 from gnnkit.plugins.finding import Plugin, find_plugin
+from gnnkit.recipes.model_classes import LAYERS, NETWORKS
 
 T = TypeVar("T")
 
 
 def network_class(model: ModelRef) -> type[Network]:
-    return _class_in("gnnkit.models", model.network, Network)
+    return _built_in(NETWORKS, model.network, "network")
 
 
 def layer_class(model: ModelRef, plugin: str | None = None) -> type[Layer] | None:
@@ -25,7 +26,7 @@ def layer_class(model: ModelRef, plugin: str | None = None) -> type[Layer] | Non
         return load_layer(_same_plugin(model, plugin))
     if plugin is not None:
         raise InputError(f"{model.name} is built in, so it takes no plug-in")
-    return None if model.layer is None else _class_in("gnnkit.layers", model.layer, Layer)
+    return None if model.layer is None else _built_in(LAYERS, model.layer, "layer")
 
 
 def _same_plugin(model: ModelRef, given: str | None) -> Plugin:
@@ -43,11 +44,7 @@ def _same_plugin(model: ModelRef, given: str | None) -> Plugin:
     return plugin
 
 
-def _class_in(package: str, name: str, base: type[T]) -> type[T]:
-    """The last subclass of `base` that the module defines."""
-    path = f"{package}.{name}"
-    if name.isidentifier() and importlib.util.find_spec(path):
-        classes = [each for each in vars(importlib.import_module(path)).values() if isinstance(each, type)]
-        if own := [each for each in classes if issubclass(each, base) and each.__module__ == path]:
-            return own[-1]
-    raise InputError(f"this gnnkit has no {base.__name__.lower()} named {name!r}; upgrade it")
+def _built_in(classes: LazyTable[T], name: str, kind: str) -> T:
+    if name not in classes:
+        raise InputError(f"this gnnkit has no {kind} named {name!r}; upgrade it")
+    return classes[name]

@@ -7,9 +7,10 @@ Everywhere, N(i) is the set of sources of edges into i, an empty neighbourhood g
 gradient of a maximum or minimum is shared equally among the messages that tie for it.
 """
 
-from gnnkit.ops.fusion.convolution import convolve
 from gnnkit.ops.dense import batch_norm, linear, lookup, unit_rows
+from gnnkit.ops.fusion.convolution import convolve
 from gnnkit.ops.fusion.gates import gated_update
+from gnnkit.ops.fusion.towers import TowerWeights, tower_update
 from gnnkit.ops.messages import (
     REDUCTIONS,
     aggregate,
@@ -24,7 +25,6 @@ from gnnkit.ops.messages import (
     sum_with_own,
 )
 from gnnkit.ops.reference import TailArguments
-from gnnkit.ops.fusion.towers import TowerWeights, tower_update
 
 __all__ = [
     "REDUCTIONS",

@@ -14,7 +14,6 @@ from pathlib import Path
 from gnnkit.core.errors import InputError
 from gnnkit.core.ids import file_checksum, id_of
 from gnnkit.core.names import normalise
-from gnnkit.recipes.catalog import ModelEntry
 from gnnkit.plugins.sources import Source, find_library, find_own_module, read_sources
 
 ENTRY_POINT_GROUP = "gnnkit.layers"
@@ -50,11 +49,6 @@ def installed_layers() -> dict[str, str]:
     """`module:Class` for each layer that an installed package offers, by name."""
     points = importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)
     return {normalise(point.name): f"{point.module}:{point.attr}" for point in points}
-
-
-def plugin_entry(name: str) -> ModelEntry:
-    plugin = find_plugin(name)
-    return ModelEntry(plugin.name, f"The plug-in {plugin.given}", source_id=plugin.source_id)
 
 
 def find_plugin(given: str) -> Plugin:

@@ -14,11 +14,11 @@ from gnnkit.core.runs import RunFolder, Which
 from gnnkit.data.columns import concatenate
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field, Level, Schema
+from gnnkit.features.registry import computed_features, parse_features
 from gnnkit.prediction.fields import Seen
 from gnnkit.recipes.catalog import list_models
 from gnnkit.training.model import load_model
 from gnnkit.training.runtime import repeatable
-from gnnkit.features.registry import computed_features, parse_features
 
 Cell = str | float | None
 

@@ -13,19 +13,19 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.folders import PathLike
 from gnnkit.core.progress import log
 from gnnkit.data import cells
-from gnnkit.files.archives import Archive, Limits, Member
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Field, Level, Schema
-from gnnkit.files.sheets import ENDINGS, Sheet
 from gnnkit.data.store import DatasetNotFound, load_dataset
-from gnnkit.files.text import only_file
-from gnnkit.datasets.user import graph6
-from gnnkit.datasets.user.saved import graphs as saved_graphs
 from gnnkit.datasets.published import zinc
+from gnnkit.datasets.user import graph6
 from gnnkit.datasets.user.common import Example
-from gnnkit.datasets.user.targets import Columns
+from gnnkit.datasets.user.saved import graphs as saved_graphs
 from gnnkit.datasets.user.table_files import GRAPH_ID, TableFiles, has_tables
+from gnnkit.datasets.user.targets import Columns
+from gnnkit.files.archives import Archive, Limits, Member
+from gnnkit.files.sheets import ENDINGS, Sheet
+from gnnkit.files.text import only_file
 
 _NUMBERING: dict[Level, list[str]] = {
     "graph": ["graph"],

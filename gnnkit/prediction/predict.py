@@ -19,15 +19,15 @@ from gnnkit.core.names import choose, normalise
 from gnnkit.core.progress import log, track
 from gnnkit.core.runs import Which
 from gnnkit.core.settings import build
-from gnnkit.files.archives import Limits
 from gnnkit.data.cells import is_number
 from gnnkit.data.records import GraphRecord
 from gnnkit.datasets.user.common import MIRRORED, stored_order, with_reverse_edges
 from gnnkit.experiment.evaluate import runs_to_score
+from gnnkit.files.archives import Limits
+from gnnkit.files.csv_escaping import inert
 from gnnkit.prediction.ensemble import Cell, Ensemble
 from gnnkit.prediction.fields import Translator
 from gnnkit.prediction.inputs import Inputs, Item, Settings, open_inputs
-from gnnkit.files.csv_escaping import inert
 from gnnkit.training.runtime import choose_device
 
 _ITEMS_AT_ONCE = 256

@@ -1,10 +1,11 @@
 """The models that gnnkit knows, listed without importing any of them.
 
-A model is `models/NAME.toml`, or just a file `layers/NAME.py`, which then gets the default settings.
+A model is `models/NAME.toml`, or just a line in the table of layers, which then gets the default settings.
 """
 
 import ast
 import functools
+import importlib.util
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from gnnkit.core.files import read_toml
 from gnnkit.core.names import choose, normalise
 from gnnkit.core.spec import Frozen, ModelRef, Published
 from gnnkit.data.schema import LEVELS, Level
+from gnnkit.plugins.finding import find_plugin, installed_layers
+from gnnkit.recipes.model_classes import LAYERS
 
 _HERE = Path(__file__).parent
 
@@ -60,14 +63,11 @@ class ModelEntry(Frozen, frozen=True):
 
 @functools.cache
 def list_models() -> dict[str, ModelEntry]:
-    from gnnkit.plugins.finding import installed_layers  # it imports this module
-
     entries = {path.stem: _read_entry(path) for path in (_HERE / "models").glob("*.toml")}
     described = {entry.layer for entry in entries.values()}
-    for path in (_HERE.parent / "layers").glob("[!_]*.py"):
-        if path.stem not in described:
-            name = normalise(path.stem)
-            entries.setdefault(name, ModelEntry(name, _summary(path), layer=path.stem))
+    for layer in LAYERS.keys() - described:
+        name = normalise(layer)
+        entries.setdefault(name, ModelEntry(name, _summary(LAYERS.places[layer]), layer=layer))
     for name, place in installed_layers().items():
         entries.setdefault(name, ModelEntry(name, f"From {place}"))
     return dict(sorted(entries.items()))
@@ -83,19 +83,26 @@ def _read_entry(path: Path) -> ModelEntry:
     return msgspec.structs.replace(entry, rules=(*unscored, *entry.rules))
 
 
-def _summary(path: Path) -> str:
-    classes = [node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.ClassDef)]
-    return (ast.get_docstring(classes[-1]) or "").partition("\n")[0] if classes else ""
+def _summary(place: str) -> str:
+    """The first line of a class's docstring. Importing the class would import torch."""
+    module, _, name = place.partition(":")
+    spec = importlib.util.find_spec(module)
+    body = ast.parse(Path(spec.origin).read_bytes()).body if spec and spec.origin else []
+    docstrings = {node.name: ast.get_docstring(node) for node in body if isinstance(node, ast.ClassDef)}
+    return (docstrings.get(name) or "").partition("\n")[0]
 
 
 def find_model(name: str) -> ModelEntry:
-    from gnnkit.plugins.finding import plugin_entry  # it imports this module
-
     if ":" in name or name.endswith(".py"):
-        return plugin_entry(name)
+        return _plugin_entry(name)
     entry = list_models()[choose(name, list_models(), "model")]
     is_installed = entry.network == "stack" and entry.layer is None
-    return plugin_entry(entry.name) if is_installed else entry
+    return _plugin_entry(entry.name) if is_installed else entry
+
+
+def _plugin_entry(name: str) -> ModelEntry:
+    plugin = find_plugin(name)
+    return ModelEntry(plugin.name, f"The plug-in {plugin.given}", source_id=plugin.source_id)
 
 
 @functools.cache

@@ -1,8 +1,13 @@
 """The finished report, which every format draws from."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from gnnkit.core.runs import Which
+from gnnkit.core.errors import InputError
+from gnnkit.core.files import write_bytes
+from gnnkit.core.runs import RunFolder, Which
+from gnnkit.experiment.records import ENDING
+from gnnkit.reporting.formats import FORMATS, choose_format
 from gnnkit.reporting.pivots import Pivot, make_pivot
 from gnnkit.reporting.rows import Row
 from gnnkit.reporting.runs import Runs
@@ -26,9 +31,16 @@ class Report:
         return [pivot for setting in self.by if (pivot := make_pivot(table, setting))]
 
     def render(self, format: str = "table") -> str:
-        from gnnkit.reporting.formats import render
+        return FORMATS[choose_format(format)](self)
 
-        return render(self, format)
+    def save(self, path: Path, format: str) -> None:
+        path = path.resolve()
+        run = RunFolder(path.parent)
+        if path.suffix in (".json", ".safetensors") and (run.finished or run.record_file.exists()):
+            raise InputError("this could overwrite a file of the run; save the report elsewhere", path=path)
+        if path.name.endswith(ENDING):
+            raise InputError("this is the name of a result record; save the report under another", path=path)
+        write_bytes(path, self.render(format).encode())
 
     def __str__(self) -> str:
         return self.render()

@@ -10,7 +10,7 @@ from gnnkit.core.names import choose
 from gnnkit.core.runs import Which
 from gnnkit.experiment.protocols import group_runs
 from gnnkit.reporting.document import Report
-from gnnkit.reporting.formats import choose_format, save
+from gnnkit.reporting.formats import choose_format
 from gnnkit.reporting.pivots import find_setting
 from gnnkit.reporting.rows import distinct, make_row
 from gnnkit.reporting.runs import load_runs
@@ -59,7 +59,7 @@ def report(
     settings = [find_setting(name, rows) for name in ([by] if isinstance(by, str) else by) if rows]
     made = Report(tables, warnings, which, ddof, distinct(settings), found)
     if out is not None:
-        save(made, format, Path(out))
+        made.save(Path(out), format)
     if save_records is not None:
         from gnnkit.experiment.recording import Recorder
 

@@ -19,8 +19,8 @@ from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.training.checkpoint import Position, Tensors, load_checkpoint, save_checkpoint, tensors_id
-from gnnkit.training.engines.selection import choose_engine
 from gnnkit.training.engines.eager import score
+from gnnkit.training.engines.selection import choose_engine
 from gnnkit.training.loop import Trainer
 from gnnkit.training.memory import advice_for_loading, advice_for_steps, explaining_memory
 from gnnkit.training.model import Model, new_model

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gnnkit.core.errors import InputError
+from gnnkit.data.records import Array
 from gnnkit.files import text
 from gnnkit.files.archives import Member
-from gnnkit.data.records import Array
 from gnnkit.tsp.instance import LARGEST_COORDINATE
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import suggest
-from gnnkit.files.archives import Archive, Limits
 from gnnkit.data.records import Array
+from gnnkit.files.archives import Archive, Limits
 from gnnkit.tsp.instance import Instance, Metric, check_distances, check_size
 from gnnkit.tsp.lines import Line, read_lines
 

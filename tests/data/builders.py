@@ -14,12 +14,12 @@ import msgspec
 import networkx as nx
 import numpy as np
 
-from gnnkit.files.archives import Archive, Limits
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import LEVELS, Field, Schema, numbered
 from gnnkit.data.splits import Counts
 from gnnkit.datasets.generation.generate import generate
 from gnnkit.datasets.source import Remarks, StreamedPlan
+from gnnkit.files.archives import Archive, Limits
 
 EVERY_KIND = Schema(
     (

@@ -8,11 +8,11 @@ from matplotlib.collections import LineCollection, PathCollection
 
 from gnnkit.cli.views.graph_plot import draw_graph
 from gnnkit.data.columns import concatenate
+from gnnkit.data.duplicates import orderless_keys
 from gnnkit.data.records import GraphRecord, Split
 from gnnkit.data.schema import Field, Schema
 from gnnkit.data.splits import Counts
 from gnnkit.data.statistics import measure
-from gnnkit.data.duplicates import orderless_keys
 from gnnkit.datasets.generation.generate import generate
 from gnnkit.datasets.images.image_graphs import superpixel_graph, superpixel_schema
 from tests.data.builders import random_records, stored

@@ -10,9 +10,9 @@ import pytest
 import gnnkit
 from gnnkit.executors import Resources, local
 from gnnkit.executors.slurm import checked_option
+from gnnkit.experiment.parallel_runs import train_side_by_side
 from gnnkit.experiment.plan import plan_runs
 from gnnkit.experiment.runner import Placement
-from gnnkit.experiment.parallel_runs import train_side_by_side
 from tests.cluster.commands import eventually
 from tests.experiment.sweep.small import halted_process, scores, small_dataset, write_study
 

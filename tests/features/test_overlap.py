@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gnnkit.graph import Graph
 from gnnkit.features import overlap
 from gnnkit.features.registry import computed_features
+from gnnkit.graph import Graph
 from tests.graphs import awkward_batch
 from tests.models.classic_helpers import batch_of, columns_of, overlap_by_sets
 

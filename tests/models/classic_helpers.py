@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from gnnkit.data.records import GraphColumns
-from gnnkit.graph import Graph
 from gnnkit.features import overlap
+from gnnkit.graph import Graph
 
 
 def batch_of(graphs):

@@ -16,8 +16,8 @@ from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Field, Schema, numbered
 from gnnkit.experiment.plan import plan_runs
 from gnnkit.graph import Graph
-from gnnkit.models.networks import spectral
 from gnnkit.models.flat_inputs import FlatFields
+from gnnkit.models.networks import spectral
 from gnnkit.models.networks.sagpool import top_share
 from gnnkit.recipes.catalog import find_model
 from tests.data.builders import stored

@@ -11,10 +11,10 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.settings import flatten
 from gnnkit.data.catalog import load_catalog
 from gnnkit.data.schema import Field, Schema, numbered
+from gnnkit.features.registry import with_feature_fields
 from gnnkit.models.build import Builder, count_parameters
 from gnnkit.recipes.catalog import find_model, list_models, training_rules
 from gnnkit.recipes.resolve import resolve
-from gnnkit.features.registry import with_feature_fields
 
 
 def types(level, count, role="input", name=None):

@@ -118,7 +118,8 @@ def test_a_product_that_does_not_fit_is_refused():
 def test_products_on_a_processor_with_narrow_registers(tmp_path):
     script = """if True:
         import torch
-        from gnnkit.ops.cpu import products, tiles
+        from gnnkit.ops.cpu import products
+        from gnnkit.ops.cpu.simd import tiles
         assert not tiles.HAS_WIDE_REGISTERS
         torch.manual_seed(0)
         for d_out in (5, 32, 70):

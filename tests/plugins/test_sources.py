@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from gnnkit import InputError
 from gnnkit.models.plugins.importing import import_plugin
 from gnnkit.models.plugins.layer import load_layer
-from gnnkit.recipes.catalog import find_model, list_models
 from gnnkit.plugins.finding import find_plugin, installed_layers, pinned
+from gnnkit.recipes.catalog import find_model, list_models
 from tests.plugins.writing import layer, write
 
 

@@ -12,8 +12,8 @@ import pytest
 
 import gnnkit
 from gnnkit.core.errors import InputError
-from gnnkit.datasets.user import molecules
 from gnnkit.datasets.export.export import export
+from gnnkit.datasets.user import molecules
 from tests.datasets.user.samples import random_tables, small_molecules
 
 SMALL = {"model.width": 8, "model.layers": 2}

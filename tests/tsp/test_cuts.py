@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnnkit.tsp.branch_and_cut.cuts import HANDLE, SECOND_HALF, Cuts, activities, right_hand_sides
-from gnnkit.tsp.heuristic import find_tour
 from gnnkit.tsp.branch_and_cut.pricing import Edges, price
 from gnnkit.tsp.branch_and_cut.violated_cuts import Separator
+from gnnkit.tsp.heuristic import find_tour
 from tests.tsp.oracles import held_karp, length_of, random_matrix
 
 N = 7

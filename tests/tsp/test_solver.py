@@ -41,7 +41,8 @@ def poor_tours(monkeypatch):
 def no_combs(monkeypatch):
     """Small instances then need branching."""
     monkeypatch.setattr(
-        "gnnkit.tsp.branch_and_cut.violated_cuts.violated_combs", lambda graph, node_of, rng: np.zeros((0, len(node_of)), int)
+        "gnnkit.tsp.branch_and_cut.violated_cuts.violated_combs",
+        lambda graph, node_of, rng: np.zeros((0, len(node_of)), int),
     )
 
 

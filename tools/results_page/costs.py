@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH
 from gnnkit.experiment.plan import DEFAULT_GRID
 from gnnkit.experiment.protocols import FINAL_RUNS
-from gnnkit.reporting.labels import SIZES
 from gnnkit.experiment.sweep.study import Part, read_study
 from gnnkit.recipes.resolve import parse_budget
+from gnnkit.reporting.labels import SIZES
 from tools.results_page.goals import Goal
 from tools.results_page.lines import EPOCHS, Line
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gnnkit.core.errors import InputError
-from gnnkit.reporting.formats.markdown import escape
 from gnnkit.experiment.sweep.study import shipped_studies
+from gnnkit.reporting.formats.markdown import escape
 from tools.results_page import costs, goals, tables, verdicts
 from tools.results_page.goals import GOALS, Goal
 from tools.results_page.lines import Line

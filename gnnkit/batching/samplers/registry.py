@@ -3,23 +3,20 @@
 import msgspec
 
 from gnnkit.batching.samplers.arguments import sampler_arguments
-from gnnkit.batching.samplers.as_gcn import Adaptive
-from gnnkit.batching.samplers.cluster_gcn import Clusters
-from gnnkit.batching.samplers.fastgcn import FastGCN
-from gnnkit.batching.samplers.ladies import Ladies
-from gnnkit.batching.samplers.node_wise import NodeWise
 from gnnkit.batching.samplers.sampler import LargeGraph, Sampler
-from gnnkit.batching.samplers.vr_gcn import VarianceReduced
+from gnnkit.core.lazy import LazyTable
 from gnnkit.core.spec import Settings
 
-_SAMPLERS: dict[str, type[Sampler]] = {
-    "node-wise": NodeWise,
-    "fastgcn": FastGCN,
-    "ladies": Ladies,
-    "as-gcn": Adaptive,
-    "vr-gcn": VarianceReduced,
-    "cluster-gcn": Clusters,
-}
+_SAMPLERS: LazyTable[type[Sampler]] = LazyTable(
+    {
+        "node-wise": "gnnkit.batching.samplers.node_wise:NodeWise",
+        "fastgcn": "gnnkit.batching.samplers.fastgcn:FastGCN",
+        "ladies": "gnnkit.batching.samplers.ladies:Ladies",
+        "as-gcn": "gnnkit.batching.samplers.as_gcn:Adaptive",
+        "vr-gcn": "gnnkit.batching.samplers.vr_gcn:VarianceReduced",
+        "cluster-gcn": "gnnkit.batching.samplers.cluster_gcn:Clusters",
+    }
+)
 
 
 def make_sampler(graph: LargeGraph, settings: Settings, seed: int) -> Sampler:

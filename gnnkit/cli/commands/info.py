@@ -29,7 +29,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Describe a dataset, a run, or a model as it would be trained on --dataset."""
-    from gnnkit.cli.views import dataset as dataset_info, model
+    from gnnkit.cli.views import dataset as dataset_info
+    from gnnkit.cli.views import model as model_info
     from gnnkit.data.catalog import load_catalog
     from gnnkit.data.store import DatasetNotFound, load_dataset
     from gnnkit.recipes.catalog import find_model, list_models
@@ -59,7 +60,7 @@ def command(
             config=config,
             settings=parse_assignments(assignments or []),
         )
-        return model.show_model(description, as_json=as_json)
+        return model_info.show_model(description, as_json=as_json)
 
     _refuse(for_models, "a model and --dataset")
     try:
@@ -68,10 +69,10 @@ def command(
         is_name = normalise(subject) in (*list_models(), *load_catalog(catalog))
         if Path(subject).is_dir() and (not is_name or any(runs_below(Path(subject)))):
             _refuse(for_graphs, "a dataset")
-            return model.show_run(_one_run(Path(subject)), verify=verify, as_json=as_json)
+            return model_info.show_run(_one_run(Path(subject)), verify=verify, as_json=as_json)
         if normalise(subject) in list_models() or ":" in subject:
             _refuse({**for_graphs, "--verify": verify or None}, "a dataset")
-            return model.show_entry(find_model(subject), as_json=as_json)
+            return model_info.show_entry(find_model(subject), as_json=as_json)
         if normalise(subject) in load_catalog(catalog):
             raise InputError(f"{subject} is not generated yet; run `gnnkit generate {subject}`") from error
         if "@" in subject or "Did you mean" in str(error):

@@ -50,8 +50,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Compare finished runs: means, intervals, significance, and what makes the comparison unfair."""
-    from gnnkit.reporting.report import report
     from gnnkit.reporting.formats import choose_format, table
+    from gnnkit.reporting.report import report
 
     format = choose_format(format, out, default="json" if as_json else "table")
     if as_json and format != "json" and not out:

@@ -14,11 +14,11 @@ from gnnkit.data.columns import offsets_of, row_level
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import PARTS, Array, GraphRecord
 from gnnkit.data.schema import LEVELS, Level
-from gnnkit.datasets.user.saved import files
-from gnnkit.datasets.user.common import SPLIT
-from gnnkit.datasets.user.splits import NO_PART
-from gnnkit.datasets.user.saved.fields import MASKS
 from gnnkit.datasets.export.tu import write_tu
+from gnnkit.datasets.user.common import SPLIT
+from gnnkit.datasets.user.saved import files
+from gnnkit.datasets.user.saved.fields import MASKS
+from gnnkit.datasets.user.splits import NO_PART
 
 FORMATS = ("dgl", "pyg", "tu")
 

@@ -22,16 +22,16 @@ from gnnkit.core.progress import log
 from gnnkit.core.settings import build, convert
 from gnnkit.core.version import __version__
 from gnnkit.data import store
-from gnnkit.files.archives import Limits
 from gnnkit.data.catalog import Entry, load_catalog
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.manifest import Manifest, Provenance
 from gnnkit.data.staging import Staging
 from gnnkit.datasets.generation.fill_staging import produce_indexed, produce_streamed
+from gnnkit.datasets.generation.on_cluster import Cluster, produce_on_cluster
 from gnnkit.datasets.generation.recipe import is_as_catalogued, recipe_id, recipe_of, size_mismatch
 from gnnkit.datasets.source import FLAGS, IndexedPlan, Request, Source, StreamedPlan, find_source
-from gnnkit.datasets.generation.on_cluster import Cluster, produce_on_cluster
 from gnnkit.executors.workers import available_cores
+from gnnkit.files.archives import Limits
 
 DOWNLOADS = ".downloads"
 

@@ -7,10 +7,10 @@ import msgspec
 
 from gnnkit.core.ids import file_checksum, id_of
 from gnnkit.core.settings import build
-from gnnkit.files.archives import Limits, files_under, printable
 from gnnkit.data.catalog import Published
 from gnnkit.data.staging import Assembly
 from gnnkit.datasets.source import FLAGS, IndexedPlan, Plan, Request, Source
+from gnnkit.files.archives import Limits, files_under, printable
 
 
 class Recipe(msgspec.Struct, frozen=True):

@@ -3,12 +3,18 @@
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Archive, Member
-from gnnkit.files.pickles import load_pickle
 from gnnkit.data.records import Array
-from gnnkit.datasets.images.image_graphs import ImageGraphs, Images, SlicSettings, benchmark_split, superpixel_schema
+from gnnkit.datasets.images.image_graphs import (
+    ImageGraphs,
+    Images,
+    SlicSettings,
+    benchmark_split,
+    superpixel_schema,
+)
 from gnnkit.datasets.source import Request
 from gnnkit.datasets.upstream_pickles import categories, expecting_layout
+from gnnkit.files.archives import Archive, Member
+from gnnkit.files.pickles import load_pickle
 
 VERSION = 1
 OPTIONS = {"n", "seed", "source"}

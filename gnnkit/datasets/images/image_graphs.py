@@ -10,12 +10,12 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.seeds import stream
-from gnnkit.files.archives import Limits
 from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import Field, Schema
 from gnnkit.data.splits import Counts
 from gnnkit.datasets.images import slic
 from gnnkit.datasets.source import IndexedPlan, Remarks, Request
+from gnnkit.files.archives import Limits
 
 Segments = Annotated[int, msgspec.Meta(ge=1, le=5000)]
 Compactness = Annotated[float, msgspec.Meta(gt=0)]

@@ -9,11 +9,18 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.ids import file_checksum
-from gnnkit.files.archives import Archive, Member
 from gnnkit.data.records import Array
 from gnnkit.data.schema import numbered
-from gnnkit.datasets.images.image_graphs import ImageGraphs, Images, Segments, SlicSettings, benchmark_split, superpixel_schema
+from gnnkit.datasets.images.image_graphs import (
+    ImageGraphs,
+    Images,
+    Segments,
+    SlicSettings,
+    benchmark_split,
+    superpixel_schema,
+)
 from gnnkit.datasets.source import Remarks, Request
+from gnnkit.files.archives import Archive, Member
 
 VERSION = 1
 OPTIONS = {"n", "seed", "source"}

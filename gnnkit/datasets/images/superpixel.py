@@ -10,11 +10,11 @@ from PIL import Image, ImageOps
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import track
-from gnnkit.files.archives import Archive, Member
 from gnnkit.data.records import PARTS, Array, Part, Split
 from gnnkit.data.splits import Counts, stratified_order
 from gnnkit.datasets.images.image_graphs import ImageGraphs, Images, SlicSettings, superpixel_schema
 from gnnkit.datasets.source import Remarks, Request
+from gnnkit.files.archives import Archive, Member
 
 VERSION = 2
 OPTIONS = {"n", "seed", "source", "skip_invalid"}

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from gnnkit.core.names import choose
-from gnnkit.files.archives import Archive, Limits, Member
-from gnnkit.files.pickles import load_pickle
 from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Part, Split
 from gnnkit.data.schema import Schema
 from gnnkit.data.splits import Counts
 from gnnkit.datasets.images import cifar10, mnist
-from gnnkit.datasets.synthetic.blocks import block_graph, block_schema
 from gnnkit.datasets.images.image_graphs import benchmark_split, superpixel_graph, superpixel_schema
 from gnnkit.datasets.source import Remarks, Request, StreamedPlan
+from gnnkit.datasets.synthetic.blocks import block_graph, block_schema
 from gnnkit.datasets.upstream_pickles import categories, expecting_layout, square
+from gnnkit.files.archives import Archive, Limits, Member
+from gnnkit.files.pickles import load_pickle
 
 VERSION = 1
 OPTIONS = {"n", "source"}

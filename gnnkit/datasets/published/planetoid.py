@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Archive, Limits, Member
 from gnnkit.data.numbers import read_table
-from gnnkit.files.pickles import load_pickle
 from gnnkit.data.records import Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import MISSING_CLASS, Field, Schema, numbered
 from gnnkit.datasets.source import Remarks, Request, StreamedPlan
 from gnnkit.datasets.upstream_pickles import categories, expecting_layout
+from gnnkit.files.archives import Archive, Limits, Member
+from gnnkit.files.pickles import load_pickle
 
 VERSION = 1
 OPTIONS = {"source"}

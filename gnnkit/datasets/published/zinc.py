@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Archive, Limits
 from gnnkit.data.numbers import read_rows
-from gnnkit.files.pickles import load_pickle
 from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Part, Split
 from gnnkit.data.schema import LEVELS, Field, Level, Schema
 from gnnkit.data.splits import Counts
-from gnnkit.datasets.source import Remarks, Request, StreamedPlan
 from gnnkit.datasets.published.tu.files import read_tu, set_names
+from gnnkit.datasets.source import Remarks, Request, StreamedPlan
 from gnnkit.datasets.upstream_pickles import categories, expecting_layout, square
+from gnnkit.files.archives import Archive, Limits
+from gnnkit.files.pickles import load_pickle
 
 VERSION = 1
 OPTIONS = {"n", "source"}

@@ -11,9 +11,9 @@ from scipy.sparse.csgraph import floyd_warshall
 from gnnkit.core.seeds import stream
 from gnnkit.data.records import PARTS, Array, GraphRecord
 from gnnkit.data.schema import Field, Schema
+from gnnkit.datasets.source import IndexedPlan, Request
 from gnnkit.datasets.synthetic import graph_families
 from gnnkit.datasets.synthetic.blocks import check_range
-from gnnkit.datasets.source import IndexedPlan, Request
 
 VERSION = 1
 OPTIONS = {"n", "seed"}

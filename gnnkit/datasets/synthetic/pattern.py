@@ -5,9 +5,9 @@ import numpy as np
 
 from gnnkit.core.seeds import stream
 from gnnkit.data.records import Array, GraphRecord
+from gnnkit.datasets.source import IndexedPlan, Request
 from gnnkit.datasets.synthetic import blocks
 from gnnkit.datasets.synthetic.blocks import Probability, Size
-from gnnkit.datasets.source import IndexedPlan, Request
 
 VERSION = 1
 OPTIONS = {"n", "seed"}

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Archive, Member
 from gnnkit.data.records import PARTS, Array, Part
+from gnnkit.files.archives import Archive, Member
 from gnnkit.tsp.instance import Instance, check_size
 from gnnkit.tsp.labelled import parse_labelled
 from gnnkit.tsp.lines import read_lines

@@ -13,12 +13,12 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
 from gnnkit.core.seeds import stream
-from gnnkit.files.archives import Archive, Limits, Member
 from gnnkit.data.records import PARTS, GraphColumns, GraphRecord, Part, Split
 from gnnkit.data.splits import Counts
 from gnnkit.datasets.source import IndexedPlan, Remarks, Request
 from gnnkit.datasets.tsp.files import Spool, files_by_part, instance_files, read_items
 from gnnkit.datasets.tsp.graphs import SCHEMA, describe_tours, tour_graph
+from gnnkit.files.archives import Archive, Limits, Member
 from gnnkit.tsp import Instance, Solution, solve
 from gnnkit.tsp.concorde import find_concorde
 from gnnkit.tsp.instance import check_size

@@ -12,14 +12,14 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
 from gnnkit.core.text import counted
-from gnnkit.files.archives import Limits
 from gnnkit.data.cells import lookalikes
 from gnnkit.data.columns import lacks_reverse
 from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level, Schema
-from gnnkit.files.sheets import Row
-from gnnkit.datasets.user import splits as own_splits
 from gnnkit.datasets.source import Remarks, Request, StreamedPlan
+from gnnkit.datasets.user import splits as own_splits
+from gnnkit.files.archives import Limits
+from gnnkit.files.sheets import Row
 
 OPTIONS = {"n", "seed", "source", "target", "skip_invalid"}
 

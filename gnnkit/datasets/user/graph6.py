@@ -7,13 +7,13 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.folders import PathLike
-from gnnkit.files.archives import Archive, Limits, Member
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Schema
-from gnnkit.files.text import only_file, read_lines
+from gnnkit.datasets.source import Request
 from gnnkit.datasets.user import common
 from gnnkit.datasets.user.common import Example, Import, Reader
-from gnnkit.datasets.source import Request
+from gnnkit.files.archives import Archive, Limits, Member
+from gnnkit.files.text import only_file, read_lines
 
 VERSION = 1
 OPTIONS = common.OPTIONS - {"target"}

@@ -8,16 +8,16 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.data import cells
-from gnnkit.files.archives import Archive
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field
-from gnnkit.files.sheets import ENDINGS, Row, Sheet
-from gnnkit.files.text import only_file
-from gnnkit.datasets.user import molecules, common
+from gnnkit.datasets.source import Request
+from gnnkit.datasets.user import common, molecules
 from gnnkit.datasets.user.common import SPLIT, Example, Import, Reader
 from gnnkit.datasets.user.splits import part_named
 from gnnkit.datasets.user.targets import describe_targets, listed, sheet_targets, with_task
-from gnnkit.datasets.source import Request
+from gnnkit.files.archives import Archive
+from gnnkit.files.sheets import ENDINGS, Row, Sheet
+from gnnkit.files.text import only_file
 
 VERSION = 1
 OPTIONS = common.OPTIONS

@@ -13,14 +13,14 @@ import msgspec
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Archive
 from gnnkit.data.cells import identifier, read_cells
 from gnnkit.data.columns import array_dtype
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import LEVELS, Level
-from gnnkit.files.sheets import ENDINGS, Row, Sheet
 from gnnkit.datasets.user.common import Example
 from gnnkit.datasets.user.targets import Columns
+from gnnkit.files.archives import Archive
+from gnnkit.files.sheets import ENDINGS, Row, Sheet
 
 GRAPH_ID = "graph_id"
 KEYS: dict[Level, tuple[str, ...]] = {

@@ -8,12 +8,20 @@ from gnnkit.core.text import counted
 from gnnkit.data import cells
 from gnnkit.data.cells import MOST_CATEGORIES, Survey
 from gnnkit.data.schema import Field, Level
-from gnnkit.datasets.user import common
-from gnnkit.datasets.user.common import MIRRORED, SPLIT, Example, Import, Reader, one_way_edges, with_reverse_edges
-from gnnkit.datasets.user.splits import part_named, part_or_none
-from gnnkit.datasets.user.targets import Columns, describe_targets, listed, sheet_targets, with_task
 from gnnkit.datasets.source import Request
+from gnnkit.datasets.user import common
+from gnnkit.datasets.user.common import (
+    MIRRORED,
+    SPLIT,
+    Example,
+    Import,
+    Reader,
+    one_way_edges,
+    with_reverse_edges,
+)
+from gnnkit.datasets.user.splits import part_named, part_or_none
 from gnnkit.datasets.user.table_files import TableFiles
+from gnnkit.datasets.user.targets import Columns, describe_targets, listed, sheet_targets, with_task
 
 VERSION = 1
 OPTIONS = common.OPTIONS

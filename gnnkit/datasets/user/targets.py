@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from gnnkit.data import cells
 from gnnkit.data.cells import MOST_CATEGORIES, Decimal, Read, Survey
 from gnnkit.data.schema import Field, Level, Schema
-from gnnkit.files.sheets import Sheet
 from gnnkit.datasets.user.common import Task
+from gnnkit.files.sheets import Sheet
 
 _MOST_NUMBERED_CLASSES = 20
 _NAMES_SHOWN = 10

@@ -11,14 +11,13 @@ from gnnkit.core.names import normalise
 from gnnkit.core.settings import flatten
 from gnnkit.data.dataset import Dataset
 from gnnkit.datasets.generation.generate import generate
-from gnnkit.diagnostics.check import faults
-from gnnkit.diagnostics.check import notes
+from gnnkit.diagnostics.check import faults, notes
 from gnnkit.diagnostics.check.subject import CPU, Subject
-from gnnkit.experiment.plan import plan_runs
 from gnnkit.experiment.first_batch import Trials
+from gnnkit.experiment.plan import plan_runs
 from gnnkit.models.plugins.errors import LayerFailed
-from gnnkit.recipes.catalog import find_model
 from gnnkit.plugins.finding import find_plugin, pinned
+from gnnkit.recipes.catalog import find_model
 from gnnkit.training.runtime import repeatable
 
 

@@ -15,11 +15,11 @@ from gnnkit.core.spec import RunSpec
 from gnnkit.data.columns import concatenate
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import GraphRecord
+from gnnkit.features.registry import computed_features
 from gnnkit.graph import Graph
 from gnnkit.models.network import Network
 from gnnkit.nn import Layer
 from gnnkit.training.model import new_model
-from gnnkit.features.registry import computed_features
 
 CPU = torch.device("cpu")
 

@@ -18,12 +18,12 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field, Schema
 from gnnkit.diagnostics.wl.refinement import edge_ends
+from gnnkit.features.registry import computed_features, with_feature_fields
 from gnnkit.models.build import Builder
 from gnnkit.models.network import Network
 from gnnkit.models.registry import network_class
 from gnnkit.recipes.catalog import ModelEntry, find_model
 from gnnkit.recipes.resolve import resolve
-from gnnkit.features.registry import computed_features, with_feature_fields
 
 LEAST_LAYERS = 5
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import read_bytes, read_toml
-from gnnkit.core.folders import PathLike
+from gnnkit.core.folders import PathLike, shipped
 from gnnkit.core.names import choose, normalise, suggest
 from gnnkit.core.settings import flatten
 from gnnkit.executors.slurm import checked_option
 from gnnkit.experiment.plan import DEFAULT_SEED
 
-_SHIPPED = Path(__file__).parent.parent / "studies"
+_SHIPPED = shipped("studies")
 
 _NAMES = 'a list of names, such as ["{}"]'
 # What each key holds, and how to say so.

@@ -16,11 +16,11 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.store import DatasetNotFound, list_versions, load_dataset
 from gnnkit.datasets.generation.generate import ensure_dataset
 from gnnkit.datasets.generation.quick import quick_form
-from gnnkit.experiment.scheduler import RunTask
 from gnnkit.experiment.plan import plan_runs
+from gnnkit.experiment.scheduler import RunTask
 from gnnkit.experiment.sweep.study import Part, Study
-from gnnkit.recipes.catalog import ModelEntry, find_model
 from gnnkit.plugins.finding import Plugin, find_plugin, pinned
+from gnnkit.recipes.catalog import ModelEntry, find_model
 
 _EPOCHS = "train.epochs"
 _QUICK_EPOCHS = 2

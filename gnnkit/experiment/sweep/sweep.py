@@ -8,10 +8,10 @@ from typing import Any
 from gnnkit.core.folders import PathLike, runs_folder
 from gnnkit.core.names import normalise
 from gnnkit.core.spec import RunSpec
-from gnnkit.experiment.scheduler import Outcome, State, carry_out, states
 from gnnkit.executors import Resources, make_executor
 from gnnkit.experiment.protocols import next_specs, undecided_folds
 from gnnkit.experiment.runner import Placement
+from gnnkit.experiment.scheduler import Outcome, State, carry_out, states
 from gnnkit.experiment.sweep.study import read_study
 from gnnkit.experiment.sweep.study_plan import Cell, distinct_tasks, plan_study, try_models
 from gnnkit.experiment.sweep.winners import Winner, winners

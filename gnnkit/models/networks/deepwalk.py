@@ -11,11 +11,11 @@ from gnnkit.core.seeds import stream
 from gnnkit.core.spec import Count
 from gnnkit.data.records import Array
 from gnnkit.graph import Graph
-from gnnkit.models.network import Blueprint, Network, Output
 from gnnkit.models.fitting.one_graph import NodeTable
 from gnnkit.models.fitting.probe import Probe
 from gnnkit.models.fitting.random_walks import Walker
 from gnnkit.models.fitting.skip_gram import train_on_walks
+from gnnkit.models.network import Blueprint, Network, Output
 
 _FIRST_RATE, _LAST_RATE = 0.025, 1e-4  # word2vec's
 _WALKS_AT_ONCE = 4096

@@ -10,8 +10,8 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.spec import Count
 from gnnkit.graph import Graph
 from gnnkit.layers.spectral import USUAL_EIGENVECTORS
-from gnnkit.models.network import Blueprint, Output
 from gnnkit.models.fitting.one_graph import NodeTable
+from gnnkit.models.network import Blueprint, Output
 from gnnkit.models.stack import Stack
 
 MOST_NODES = 10_000

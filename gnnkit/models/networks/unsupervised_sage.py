@@ -13,9 +13,9 @@ from gnnkit.core.progress import track
 from gnnkit.core.seeds import stream
 from gnnkit.core.spec import Count, Positive
 from gnnkit.graph import Graph
-from gnnkit.models.network import Blueprint, Network, Output
 from gnnkit.models.fitting.probe import Probe
 from gnnkit.models.fitting.random_walks import Walker
+from gnnkit.models.network import Blueprint, Network, Output
 from gnnkit.models.stack import Stack
 
 

@@ -13,8 +13,8 @@ from gnnkit.core.spec import Natural, Positive
 from gnnkit.data.records import Array
 from gnnkit.graph import Graph
 from gnnkit.models.fitting.linear_svm import Machine, fit_machine, row_errors
-from gnnkit.models.network import Blueprint, Network, Output
 from gnnkit.models.fitting.subtree_counts import Coloured, colour_rounds
+from gnnkit.models.network import Blueprint, Network, Output
 
 
 class WLKernel(Network):

@@ -12,8 +12,8 @@ from pathlib import Path
 from gnnkit.core.errors import GnnkitError, InputError, RunFailed
 from gnnkit.models.plugins.importing import PREFIX
 from gnnkit.nn import UnsuitableWidth
-from gnnkit.plugins.sources import find_library
 from gnnkit.plugins.finding import Plugin
+from gnnkit.plugins.sources import find_library
 
 Place = tuple[str, int]
 

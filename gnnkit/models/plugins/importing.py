@@ -16,8 +16,8 @@ from typing import Any
 
 from gnnkit.core.ids import id_of, short
 from gnnkit.ops.dgl_library import import_dgl
-from gnnkit.plugins.sources import Source, is_own
 from gnnkit.plugins.finding import Plugin
+from gnnkit.plugins.sources import Source, is_own
 
 PREFIX = "gnnkit_plugin_"
 

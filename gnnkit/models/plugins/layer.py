@@ -11,9 +11,9 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.names import suggest
 from gnnkit.graph import Graph
 from gnnkit.models.arguments import require_arguments
-from gnnkit.models.plugins.library_layer import as_layer
 from gnnkit.models.plugins.errors import Blame
 from gnnkit.models.plugins.importing import import_plugin
+from gnnkit.models.plugins.library_layer import as_layer
 from gnnkit.nn import Context, Layer
 from gnnkit.plugins.finding import Plugin
 

@@ -8,8 +8,8 @@ from numba import prange
 from torch import Tensor
 
 from gnnkit.graph import Graph
-from gnnkit.ops.cpu.simd.lanes import LANES, at, exp, fma, splat, where
 from gnnkit.ops.cpu.launch import Array, Kernel, node_bounds, whole_graph_bounds
+from gnnkit.ops.cpu.simd.lanes import LANES, at, exp, fma, splat, where
 from gnnkit.ops.cpu.simd.rows import add_to_row, row, set_row
 from gnnkit.ops.cpu.sums import propagate
 from gnnkit.ops.derivatives import first_order

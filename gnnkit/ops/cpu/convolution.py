@@ -7,11 +7,11 @@ from torch import Tensor
 
 from gnnkit.graph import Graph
 from gnnkit.ops.cpu import norm, products
-from gnnkit.ops.cpu.simd.columns import SLOPES, batch_rows, describe_columns, parameter_grads
 from gnnkit.ops.cpu.large import new_matrix
 from gnnkit.ops.cpu.launch import even_bounds, packed, values_of
-from gnnkit.ops.cpu.sums import sum_along, sum_back
+from gnnkit.ops.cpu.simd.columns import SLOPES, batch_rows, describe_columns, parameter_grads
 from gnnkit.ops.cpu.simd.tiles import NO_FLOOR
+from gnnkit.ops.cpu.sums import sum_along, sum_back
 from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.reference import TailArguments
 

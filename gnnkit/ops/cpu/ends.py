@@ -8,10 +8,10 @@ from numba import prange
 from torch import Tensor
 
 from gnnkit.graph import Graph
-from gnnkit.ops.cpu.simd.lanes import LANES, at, where
 from gnnkit.ops.cpu.large import new_matrix
 from gnnkit.ops.cpu.launch import Array, Kernel, helper, values_of, whole_graph_bounds
 from gnnkit.ops.cpu.product_loops import add_rows
+from gnnkit.ops.cpu.simd.lanes import LANES, at, where
 from gnnkit.ops.cpu.simd.rows import add_to_row, aligned_rows, aligned_zeros, row, set_row, summed_copies
 from gnnkit.ops.cpu.simd.tiles import BLOCK_ROWS, NO_FLOOR, add_transposed, every_row, multiply, rows_from
 from gnnkit.ops.derivatives import first_order

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numba import prange
 
+from gnnkit.ops.cpu.launch import Array, Kernel, helper
 from gnnkit.ops.cpu.simd.columns import SHORT_BLOCK, add_grads, add_moments, input_grad
 from gnnkit.ops.cpu.simd.lanes import LANES, at, exp, fetch, fma, load, splat, store
-from gnnkit.ops.cpu.launch import Array, Kernel, helper
 from gnnkit.ops.cpu.simd.rows import fetch_row, row, set_row
 from gnnkit.ops.cpu.simd.tiles import BLOCK_ROWS, NO_FLOOR, add_transposed, every_row, multiply, rows_from
 from gnnkit.ops.reference import GATE_EPSILON

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from gnnkit.graph import Graph
 from gnnkit.ops.cpu import gate_loops
-from gnnkit.ops.cpu.simd.columns import SLOPES, batch_rows, describe_columns, empty_sums, parameter_grads
 from gnnkit.ops.cpu.large import new_matrix
 from gnnkit.ops.cpu.launch import even_bounds, node_bounds, packed, values_of, whole_graph_bounds
 from gnnkit.ops.cpu.norm import apply_tail, can_fuse, summed_grads
+from gnnkit.ops.cpu.simd.columns import SLOPES, batch_rows, describe_columns, empty_sums, parameter_grads
 from gnnkit.ops.cpu.simd.rows import aligned_rows, aligned_zeros, summed_copies
 from gnnkit.ops.cpu.simd.tiles import BLOCK_ROWS
 from gnnkit.ops.derivatives import first_order

@@ -7,8 +7,8 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from gnnkit.ops.cpu.simd.lanes import LANES, fma, splat, total, where
 from gnnkit.ops.cpu.launch import Array, Kernel, even_bounds, helper
+from gnnkit.ops.cpu.simd.lanes import LANES, fma, splat, total, where
 from gnnkit.ops.cpu.simd.rows import fetch_row, row, set_row
 from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.reference import LEAST_LENGTH

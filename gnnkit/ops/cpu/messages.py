@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gnnkit.ops.cpu.simd.lanes import at, fma, load, splat, sqrt, store, where
 from gnnkit.ops.cpu.launch import Array, helper
+from gnnkit.ops.cpu.simd.lanes import at, fma, load, splat, sqrt, store, where
 from gnnkit.ops.reference import EPSILON
 
 FUSED = ("mean", "max", "min", "std", "sum")

@@ -8,9 +8,20 @@ from torch import Tensor
 
 from gnnkit.core.spec import Activation
 from gnnkit.ops import reference
-from gnnkit.ops.cpu.simd.columns import SHORT_BLOCK, SLOPES, activated, add_grads, add_moments, batch_rows, describe_columns, empty_sums, input_grad, parameter_grads
-from gnnkit.ops.cpu.simd.lanes import LANES
 from gnnkit.ops.cpu.launch import Array, Kernel, even_bounds, packed, values_of
+from gnnkit.ops.cpu.simd.columns import (
+    SHORT_BLOCK,
+    SLOPES,
+    activated,
+    add_grads,
+    add_moments,
+    batch_rows,
+    describe_columns,
+    empty_sums,
+    input_grad,
+    parameter_grads,
+)
+from gnnkit.ops.cpu.simd.lanes import LANES
 from gnnkit.ops.cpu.simd.rows import fetch_row, plus_row, set_row
 from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.reference import NormState, TailArguments

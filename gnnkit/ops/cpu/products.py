@@ -8,9 +8,9 @@ from torch import Tensor
 
 from gnnkit.ops import reference
 from gnnkit.ops.cpu import product_loops
-from gnnkit.ops.cpu.simd.columns import SLOPES, describe_columns, empty_sums
 from gnnkit.ops.cpu.large import new_matrix
 from gnnkit.ops.cpu.launch import Array, even_bounds, values_of
+from gnnkit.ops.cpu.simd.columns import SLOPES, describe_columns, empty_sums
 from gnnkit.ops.cpu.simd.rows import aligned_rows, aligned_zeros, summed_copies
 from gnnkit.ops.cpu.simd.tiles import BLOCK_ROWS, HAS_WIDE_REGISTERS, NO_FLOOR
 from gnnkit.ops.derivatives import first_order

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from gnnkit.graph import Graph
 from gnnkit.ops import reference
-from gnnkit.ops.cpu.simd.lanes import LANES, at, fma, load, splat, store
 from gnnkit.ops.cpu.launch import Array, Kernel, helper, node_bounds, packed, whole_graph_bounds
 from gnnkit.ops.cpu.maxima import maximum
 from gnnkit.ops.cpu.messages import FUSED, add_to, can_fuse, edge_grads, joined, spread_back, statistics
+from gnnkit.ops.cpu.simd.lanes import LANES, at, fma, load, splat, store
 from gnnkit.ops.cpu.simd.rows import plus_row
 from gnnkit.ops.derivatives import first_order
 

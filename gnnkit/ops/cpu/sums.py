@@ -9,8 +9,8 @@ from torch import Tensor
 
 from gnnkit.graph import Graph
 from gnnkit.ops import reference
-from gnnkit.ops.cpu.simd.lanes import LANES, at, fma, load, splat, store, total
 from gnnkit.ops.cpu.launch import Array, Kernel, balanced_bounds, helper, node_bounds, packed
+from gnnkit.ops.cpu.simd.lanes import LANES, at, fma, load, splat, store, total
 from gnnkit.ops.cpu.simd.rows import fetch_row, set_row
 from gnnkit.ops.derivatives import first_order
 

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gnnkit.ops.cpu.simd.lanes import LANES, at
 from gnnkit.ops.cpu.launch import Array, routine, values_of
+from gnnkit.ops.cpu.simd.lanes import LANES, at
 from gnnkit.ops.cpu.simd.rows import add_to_row, aligned_zeros, row, summed_copies
 from gnnkit.ops.derivatives import first_order
 

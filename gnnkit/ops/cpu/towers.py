@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from gnnkit.graph import Graph
-from gnnkit.ops.cpu.simd.blocks import BLOCK, add_outer, load_block, store_block, zero_block
-from gnnkit.ops.cpu.simd.lanes import LANES, at, load, store
 from gnnkit.ops.cpu.launch import Array, Kernel, helper, packed, whole_graph_bounds
 from gnnkit.ops.cpu.messages import FUSED, can_fuse, edge_grads, joined, spread_back, statistics
+from gnnkit.ops.cpu.simd.blocks import BLOCK, add_outer, load_block, store_block, zero_block
+from gnnkit.ops.cpu.simd.lanes import LANES, at, load, store
 from gnnkit.ops.derivatives import first_order
 from gnnkit.ops.fusion.towers import Scalers, TowerWeights
 

@@ -5,10 +5,10 @@ import io
 
 from gnnkit.core.settings import format_setting
 from gnnkit.core.text import printable
+from gnnkit.files.csv_escaping import inert
 from gnnkit.reporting.document import Report
 from gnnkit.reporting.labels import assignments
 from gnnkit.reporting.rows import Row
-from gnnkit.files.csv_escaping import inert
 
 _COLUMNS = [
     *("dataset", "model", "label", "params", "metric", "n", "mean", "std", "interval_low", "interval_high"),

@@ -16,9 +16,9 @@ from gnnkit.data.schema import Level
 from gnnkit.models.network import Network
 from gnnkit.tasks.task import Score
 from gnnkit.training.engines.cuda_graphs import Recorder
+from gnnkit.training.engines.dry_run import untouched
 from gnnkit.training.engines.eager import EagerEngine, joined
 from gnnkit.training.model import Model
-from gnnkit.training.engines.dry_run import untouched
 
 T = TypeVar("T")
 

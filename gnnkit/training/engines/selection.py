@@ -16,13 +16,13 @@ from gnnkit.models.network import Network
 from gnnkit.nn import Layer
 from gnnkit.nn.modules import use_backend
 from gnnkit.ops.dispatch import why_no_triton
-from gnnkit.training.engines.captured import CapturedEngine, padder_for
 from gnnkit.training.checkpoint import Tensors, snapshot
+from gnnkit.training.engines.captured import CapturedEngine, padder_for
 from gnnkit.training.engines.cuda_graphs import Recorder, recorder_for
+from gnnkit.training.engines.dry_run import difference, rehearse
 from gnnkit.training.engines.eager import EagerEngine, run_over
 from gnnkit.training.memory import is_out_of_memory
 from gnnkit.training.model import Model
-from gnnkit.training.engines.dry_run import difference, rehearse
 from gnnkit.training.sampled import WithSampler
 
 # Batch norm over fewer graphs magnifies rounding.

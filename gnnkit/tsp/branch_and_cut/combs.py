@@ -14,8 +14,8 @@ import numpy as np
 from gnnkit.data.records import Array
 from gnnkit.tsp.branch_and_cut.cuts import HANDLE, MAX_TEETH, SECOND_HALF
 from gnnkit.tsp.branch_and_cut.dominoes import Dominoes, find_dominoes
-from gnnkit.tsp.kernels import count_ones, kernel, lowest_one
 from gnnkit.tsp.branch_and_cut.support import Support
+from gnnkit.tsp.kernels import count_ones, kernel, lowest_one
 
 _TRIALS = 6  # eliminations, each in a more shuffled order
 _NOISE = 0.2

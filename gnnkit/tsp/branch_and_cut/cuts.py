@@ -19,8 +19,8 @@ from typing import Self
 import numpy as np
 
 from gnnkit.data.records import Array
-from gnnkit.tsp.kernels import count_ones, kernel, lowest_one
 from gnnkit.tsp.branch_and_cut.support import Support, support_of
+from gnnkit.tsp.kernels import count_ones, kernel, lowest_one
 
 MAX_TEETH = 31
 TEETH = (1 << MAX_TEETH) - 1

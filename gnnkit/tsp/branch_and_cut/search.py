@@ -16,10 +16,10 @@ from gnnkit.core.seeds import stream
 from gnnkit.data.records import Array
 from gnnkit.tsp.branch_and_cut.branching import Brancher
 from gnnkit.tsp.branch_and_cut.cuts import Cuts
-from gnnkit.tsp.heuristic import find_tour, first_neighbours
 from gnnkit.tsp.branch_and_cut.pricing import Edges, Prices
 from gnnkit.tsp.branch_and_cut.relaxation import Optimum, Relaxation, Subproblem
 from gnnkit.tsp.branch_and_cut.violated_cuts import Separator, first_cuts
+from gnnkit.tsp.heuristic import find_tour, first_neighbours
 
 _NEAREST, _NEAREST_IN_LP, _FAVOURED = 8, 4, 5
 # Kicks of the heuristic for each city: before any LP, guided by the root's LP, and by a branch's.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gnnkit.data.records import Array
-from gnnkit.tsp.kernels import kernel
 from gnnkit.tsp.branch_and_cut.support import TOLERANCE, Support, contract, root_of
+from gnnkit.tsp.kernels import kernel
 
 _VIOLATED_BELOW = 2 - 1e-3
 

@@ -8,8 +8,8 @@ import pytest
 from gnnkit.core.errors import InputError
 from gnnkit.data.records import PARTS
 from gnnkit.data.store import DatasetNotFound, list_versions
-from gnnkit.datasets.synthetic import sbm
 from gnnkit.datasets.generation.generate import ensure_dataset, generate
+from gnnkit.datasets.synthetic import sbm
 from tests.data.builders import plain, write_folder
 
 

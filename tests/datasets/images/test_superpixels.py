@@ -14,8 +14,8 @@ from PIL import Image
 from skimage.util import regular_grid
 
 from gnnkit.core.errors import InputError
-from gnnkit.datasets.images import slic
 from gnnkit.datasets.generation.generate import generate
+from gnnkit.datasets.images import slic
 from gnnkit.datasets.images.slic import describe_segments, neighbour_edges, segment
 from tests.data.builders import graphs_of, write_folder, write_zip
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Archive, Limits
 from gnnkit.datasets.generation.generate import generate
 from gnnkit.datasets.published.tu.files import read_tu
+from gnnkit.files.archives import Archive, Limits
 from tests.data.builders import graphs_of, mirror, write_folder, write_zip
 
 # A path with an isolated node, a graph with no edges, a pair, and a lone last node.

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, chisquare
 
-from gnnkit.datasets.synthetic import graph_families
 from gnnkit.datasets.generation.generate import generate
+from gnnkit.datasets.synthetic import graph_families
 from tests.data.builders import as_networkx, graphs_of
 
 

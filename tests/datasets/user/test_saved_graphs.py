@@ -12,9 +12,9 @@ from torch_geometric.transforms import RandomLinkSplit, ToUndirected
 
 from gnnkit.adapters import dgl_graphs
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Limits
 from gnnkit.datasets.export.export import export
 from gnnkit.datasets.generation.generate import generate
+from gnnkit.files.archives import Limits
 from gnnkit.ops.dgl_library import import_dgl
 from tests.datasets.user.samples import random_tables, small_molecules, write_tables
 

@@ -12,12 +12,12 @@ from rdkit import Chem
 from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Archive, Limits
 from gnnkit.data.cells import number_reader
-from gnnkit.files.sheets import Sheet
-from gnnkit.datasets.user import molecules
-from gnnkit.datasets.published import zinc
 from gnnkit.datasets.generation.generate import generate
+from gnnkit.datasets.published import zinc
+from gnnkit.datasets.user import molecules
+from gnnkit.files.archives import Archive, Limits
+from gnnkit.files.sheets import Sheet
 from tests.datasets.user.samples import small_molecules
 
 CLEAN = "name,smiles,y\nthé,CCO,-0.77\nb,c1ccccc1,1.5\nc,[Na+].[Cl-],\nd,C,1234.25\n"

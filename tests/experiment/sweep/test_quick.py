@@ -12,8 +12,8 @@ from gnnkit.core.errors import InputError
 from gnnkit.data.store import DatasetNotFound
 from gnnkit.datasets.generation.quick import quick_form
 from gnnkit.experiment.sweep.study import read_study
-from tests.molecules import molecules
 from tests.datasets.user.samples import write_tables
+from tests.molecules import molecules
 
 
 def study(text):

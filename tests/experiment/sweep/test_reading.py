@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from gnnkit import InputError
 from gnnkit.experiment.sweep.study import read_study, shipped_studies
 from gnnkit.recipes.catalog import find_model
-from tests.plugins.writing import layer
 from tests.experiment.sweep.small import small_dataset
+from tests.plugins.writing import layer
 
 START = 'datasets = ["small"]\nmodels = ["gcn"]\n'
 

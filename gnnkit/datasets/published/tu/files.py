@@ -8,12 +8,12 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import normalise
-from gnnkit.files.archives import Archive
 from gnnkit.data.cells import Decimal
 from gnnkit.data.columns import lacks_reverse, offsets_of
 from gnnkit.data.numbers import Table, read_table
 from gnnkit.data.records import Array
 from gnnkit.data.schema import LEVELS, Level
+from gnnkit.files.archives import Archive
 
 _INDICATOR = "_graph_indicator.txt"
 

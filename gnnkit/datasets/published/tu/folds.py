@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Archive, Limits, Member
 from gnnkit.data.numbers import read_rows
 from gnnkit.data.records import PARTS, Split
 from gnnkit.data.splits import Counts, check_splits
+from gnnkit.files.archives import Archive, Limits, Member
 from gnnkit.files.text import read_lines
 
 

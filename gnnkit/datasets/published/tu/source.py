@@ -9,14 +9,14 @@ import msgspec
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.files.archives import Limits
 from gnnkit.data.cells import Decimal
 from gnnkit.data.records import Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, Field, Level, Schema, numbered
 from gnnkit.data.splits import stratified_folds, stratified_order, total_for_folds
-from gnnkit.datasets.source import Remarks, Request, StreamedPlan
 from gnnkit.datasets.published.tu.files import TuFiles, read_tu
 from gnnkit.datasets.published.tu.folds import read_folds
+from gnnkit.datasets.source import Remarks, Request, StreamedPlan
+from gnnkit.files.archives import Limits
 
 VERSION = 1
 OPTIONS = {"n", "seed", "source"}

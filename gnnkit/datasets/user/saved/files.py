@@ -14,10 +14,10 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.files import read_json
 from gnnkit.core.ids import file_checksum
 from gnnkit.core.progress import log
-from gnnkit.files.archives import Archive, Limits
 from gnnkit.data.columns import row_level
 from gnnkit.data.records import GraphRecord, Split
 from gnnkit.data.schema import Field, Level, Schema
+from gnnkit.files.archives import Archive, Limits
 
 FORMAT_VERSION = 1
 

@@ -11,13 +11,13 @@ from gnnkit.core.errors import InputError
 from gnnkit.data.columns import array_dtype, concatenate, row_level
 from gnnkit.data.records import PARTS, Array, GraphRecord
 from gnnkit.data.schema import LEVELS, Level
+from gnnkit.datasets.source import Request
 from gnnkit.datasets.user import common
-from gnnkit.datasets.user.saved import files
 from gnnkit.datasets.user.common import SPLIT, Example, Import, Reader, with_split
+from gnnkit.datasets.user.saved import files
+from gnnkit.datasets.user.saved.fields import MASKS, Mapped, choose_fields, held_arrays
 from gnnkit.datasets.user.splits import NO_PART, part_named
 from gnnkit.datasets.user.targets import describe_targets, listed, with_task
-from gnnkit.datasets.user.saved.fields import MASKS, Mapped, choose_fields, held_arrays
-from gnnkit.datasets.source import Request
 
 
 class Settings(common.Settings, frozen=True):

@@ -1,8 +1,8 @@
 """The user's graphs, from PyTorch Geometric `Data` objects that `torch.save` wrote."""
 
+from gnnkit.datasets.source import Plan, Request
 from gnnkit.datasets.user import common
 from gnnkit.datasets.user.saved import graphs
-from gnnkit.datasets.source import Plan, Request
 
 VERSION = 1
 OPTIONS = common.OPTIONS

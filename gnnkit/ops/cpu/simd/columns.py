@@ -11,8 +11,8 @@ from torch import Tensor
 
 from gnnkit.core.compiling import compiled
 from gnnkit.core.spec import Activation
-from gnnkit.ops.cpu.simd.lanes import LANES, at, exp, fma, splat, where
 from gnnkit.ops.cpu.launch import Array, helper, values_of
+from gnnkit.ops.cpu.simd.lanes import LANES, at, exp, fma, splat, where
 from gnnkit.ops.cpu.simd.rows import fetch_row, row, set_row
 from gnnkit.ops.reference import EPSILON, MOMENTUM, NormState
 

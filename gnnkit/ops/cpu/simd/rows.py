@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gnnkit.core.compiling import compiled
-from gnnkit.ops.cpu.simd.lanes import LANES, fetch, load, store
 from gnnkit.ops.cpu.launch import Array, helper
+from gnnkit.ops.cpu.simd.lanes import LANES, fetch, load, store
 
 
 @helper

@@ -7,8 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gnnkit.ops.cpu.simd.lanes import LANES, at, fma, load, splat, store, total
 from gnnkit.ops.cpu.launch import helper
+from gnnkit.ops.cpu.simd.lanes import LANES, at, fma, load, splat, store, total
 
 MOST_DEPTH = 512
 

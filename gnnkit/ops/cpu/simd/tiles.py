@@ -13,9 +13,9 @@ from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
+from gnnkit.ops.cpu.launch import Array, helper, routine
 from gnnkit.ops.cpu.simd import lanes
 from gnnkit.ops.cpu.simd.lanes import FLOATS, LANES
-from gnnkit.ops.cpu.launch import Array, helper, routine
 from gnnkit.ops.cpu.simd.single_column import MOST_DEPTH, multiply_column
 
 # Read from the processor's flags and never timed, so that a command always gives the same bits.

@@ -11,8 +11,8 @@ from scipy.spatial.distance import cdist
 import gnnkit
 from gnnkit.core.errors import GnnkitError, InputError
 from gnnkit.datasets.generation.generate import generate
-from gnnkit.datasets.tsp.source import random_instance
 from gnnkit.datasets.tsp.graphs import tour_graph
+from gnnkit.datasets.tsp.source import random_instance
 from gnnkit.tsp import Instance, Solution
 from tests.tsp.oracles import held_karp, length_of
 

@@ -1,0 +1,49 @@
+"""Where each built-in layer and network is defined. Runs store these names, so none may change."""
+
+from typing import Any
+
+from gnnkit.core.lazy import LazyTable
+
+LAYERS: LazyTable[Any] = LazyTable(
+    {
+        "chebnet": "gnnkit.layers.chebnet:ChebNet",
+        "edge_network": "gnnkit.layers.edge_network:EdgeNetwork",
+        "gat": "gnnkit.layers.gat:GAT",
+        "gatedgcn": "gnnkit.layers.gatedgcn:GatedGCN",
+        "gatedgcn_plus": "gnnkit.layers.gatedgcn_plus:GatedGCNPlus",
+        "gcn": "gnnkit.layers.gcn:GCN",
+        "gcn_mean": "gnnkit.layers.gcn_mean:MeanGCN",
+        "gin": "gnnkit.layers.gin:GIN",
+        "gps": "gnnkit.layers.gps:GPS",
+        "graphsage": "gnnkit.layers.graphsage:GraphSage",
+        "graphsnn": "gnnkit.layers.graphsnn:GraphSNN",
+        "graphsnn_gat": "gnnkit.layers.graphsnn_gat:GraphSNNGAT",
+        "graphsnn_gcn": "gnnkit.layers.graphsnn_gcn:GraphSNNGCN",
+        "graphsnn_gin": "gnnkit.layers.graphsnn_gin:GraphSNNGIN",
+        "graphsnn_sage": "gnnkit.layers.graphsnn_sage:GraphSNNSage",
+        "mlp": "gnnkit.layers.mlp:NodeLinear",
+        "mlp_gated": "gnnkit.layers.mlp_gated:GatedNodeLinear",
+        "monet": "gnnkit.layers.monet:MoNet",
+        "pna": "gnnkit.layers.pna:PNA",
+        "rgcn": "gnnkit.layers.rgcn:RGCN",
+        "spectral": "gnnkit.layers.spectral:Spectral",
+    }
+)
+
+NETWORKS: LazyTable[Any] = LazyTable(
+    {
+        "deepset": "gnnkit.models.networks.deepset:DeepSet",
+        "deepwalk": "gnnkit.models.networks.deepwalk:DeepWalk",
+        "diffpool": "gnnkit.models.networks.diffpool:DiffPool",
+        "encode_process_decode": "gnnkit.models.networks.encode_process_decode:EncodeProcessDecode",
+        "fingerprint": "gnnkit.models.networks.fingerprint:Fingerprint",
+        "gfn": "gnnkit.models.networks.gfn:GFN",
+        "mpnn": "gnnkit.models.networks.mpnn:MPNN",
+        "relational": "gnnkit.models.networks.relational:Relational",
+        "sagpool": "gnnkit.models.networks.sagpool:SAGPool",
+        "spectral": "gnnkit.models.networks.spectral:SpectralCNN",
+        "unsupervised_sage": "gnnkit.models.networks.unsupervised_sage:UnsupervisedSage",
+        "wl_kernel": "gnnkit.models.networks.wl_kernel:WLKernel",
+        "stack": "gnnkit.models.stack:Stack",
+    }
+)
