@@ -28,7 +28,7 @@ from gnnkit.batching.parts import Parts
 from gnnkit.cli.views.output import show, table
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import stderr
-from gnnkit.core.runs import EngineRecord
+from gnnkit.core.runs import EngineChoice
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import GraphRecord
@@ -114,7 +114,7 @@ class GnnkitTraining:
         (self.train, statistics), self.val = parts.for_training(), parts.for_scoring("val")
         model = new_model(spec, parts.schema, statistics, device)
         with repeatable(device, threads=1):
-            engine, self.record = choose_engine(model, self.train, self.val, device)
+            engine, self.choice = choose_engine(model, self.train, self.val, device)
         self.network, self.trainer = model.network, Trainer(spec, model.network, engine, Position(), {})
 
     def epoch(self) -> None:
@@ -136,7 +136,7 @@ def spread(values: list[float]) -> str:
 
 def compare(
     model: str, dataset: Dataset, device: torch.device, options: argparse.Namespace
-) -> tuple[EngineRecord, bool]:
+) -> tuple[EngineChoice, bool]:
     """gnnkit's engine, and whether it met both targets."""
     spec = plan_runs(model, dataset)[0]
     torch.compiler.reset()  # the networks share a class, and so the compiler's limit on versions of it
@@ -160,9 +160,9 @@ def compare(
         for name, each in contestants.items():
             epochs[name].append(seconds(each.epoch, device))
 
-    record, met = contestants["gnnkit"].record, True
+    choice, met = contestants["gnnkit"].choice, True
     headings = "library", "parameters", "start and warm-up (s)", "epoch (s)", "over gnnkit's", "target"
-    rows = table(*headings, title=f"{model}; gnnkit's engine is {record.title}")
+    rows = table(*headings, title=f"{model}; gnnkit's engine is {choice.title}")
     for name, each in contestants.items():
         ratios = [theirs / ours for theirs, ours in zip(epochs[name], epochs["gnnkit"], strict=True)]
         verdict = []
@@ -175,7 +175,7 @@ def compare(
         params = sum(parameter.numel() for parameter in each.network.parameters())
         rows.add_row(name, f"{params:,}", f"{start_up[name]:.1f}", spread(epochs[name]), *verdict)
     show(rows)
-    return record, met
+    return choice, met
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -31,7 +31,7 @@ class Environment(msgspec.Struct, frozen=True):
     versions: dict[str, str]
 
 
-class EngineRecord(msgspec.Struct, frozen=True):
+class EngineChoice(msgspec.Struct, frozen=True):
     """How a run's steps are taken. On a GPU, `reason` says why they are not captured."""
 
     name: Literal["eager", "captured"] = "eager"
@@ -53,7 +53,7 @@ class Epoch(msgspec.Struct, frozen=True):
     seconds: float
 
 
-class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
+class RunInfo(msgspec.Struct, frozen=True, kw_only=True):
     """`run.json`, written before the first step. `settings` spells out the spec's, width included."""
 
     format_version: int = FORMAT_VERSION
@@ -64,10 +64,10 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     environment: Environment
     params: int
     metric: str
-    engine: EngineRecord = EngineRecord()
+    engine: EngineChoice = EngineChoice()
 
 
-class RunResult(RunRecord, frozen=True, kw_only=True):
+class RunResult(RunInfo, frozen=True, kw_only=True):
     """`result.json`, written last: a run is finished when it exists. It is all that a report needs."""
 
     epochs: int
@@ -100,7 +100,7 @@ class RunFolder:
         return cls(runs_dir / _file_name(spec.dataset.name) / configuration / f"seed-{spec.seed}{fold}")
 
     @property
-    def record_file(self) -> Path:
+    def info_file(self) -> Path:
         return self.path / "run.json"
 
     @property
@@ -122,8 +122,8 @@ class RunFolder:
     def finished(self) -> bool:
         return self.result_file.exists()
 
-    def record(self) -> RunRecord:
-        return read_json(self.record_file, RunRecord, format_version=FORMAT_VERSION)
+    def info(self) -> RunInfo:
+        return read_json(self.info_file, RunInfo, format_version=FORMAT_VERSION)
 
     def result(self) -> RunResult:
         return read_json(self.result_file, RunResult, format_version=FORMAT_VERSION)

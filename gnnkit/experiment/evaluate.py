@@ -91,8 +91,8 @@ def evaluate(
 def runs_to_score(paths: Iterable[PathLike]) -> list[RunFolder]:
     """The nested protocol's candidates are scored only where there is nothing else."""
     runs = find_runs(paths)
-    records = (run.result() if run.finished else run.record() for run in runs)
-    return [run for run, record in zip(runs, records, strict=True) if not record.spec.is_selection] or runs
+    infos = (run.result() if run.finished else run.info() for run in runs)
+    return [run for run, info in zip(runs, infos, strict=True) if not info.spec.is_selection] or runs
 
 
 def _spec_for(data: Dataset, spec: RunSpec) -> RunSpec:

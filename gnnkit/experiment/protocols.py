@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.runs import RunFolder, RunRecord, RunResult, Which
+from gnnkit.core.runs import RunFolder, RunInfo, RunResult, Which
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, LOWER_IS_BETTER, RunSpec
 from gnnkit.experiment.records import RecordFile, held_out_curve
 
@@ -88,7 +88,7 @@ def _final_specs(winner: RunSpec) -> list[RunSpec]:
 class Group:
     """The runs behind one row of a table. With no `scores` yet, it is no row but worth a warning."""
 
-    record: RunRecord  # of any one of its runs: the dataset, model, metric and protocol are shared
+    info: RunInfo  # of any one of its runs: the dataset, model, metric and protocol are shared
     runs: list[Finished]  # those that `scores` rest on
     scores: list[float]  # one for each seed, or each seed and fold
     expected: int  # how many scores there will be when every run is finished
@@ -97,33 +97,33 @@ class Group:
     @property
     def changes(self) -> dict[str, Any]:
         """In a nested row, a setting that was searched over has the list of its values."""
-        spec = self.record.spec
+        spec = self.info.spec
         return spec.search.changes if spec.search else spec.changes
 
     @property
     def params(self) -> int:
         """The mean, where folds chose candidates of different sizes."""
-        return round(fmean(result.params for _, result in self.runs)) if self.runs else self.record.params
+        return round(fmean(result.params for _, result in self.runs)) if self.runs else self.info.params
 
 
-def group_runs(runs: Iterable[tuple[RunFolder, RunRecord]], score: Which = "best") -> list[Group]:
-    """Each run comes with its `RunResult`; or, if unfinished, its `RunRecord`, and is then only expected."""
-    distinct: dict[str, tuple[RunFolder, RunRecord]] = {}
-    for folder, record in runs:
-        if record.run_id not in distinct or isinstance(record, RunResult):
-            distinct[record.run_id] = folder, record
+def group_runs(runs: Iterable[tuple[RunFolder, RunInfo]], score: Which = "best") -> list[Group]:
+    """Each run comes with its `RunResult`; or, if unfinished, its `RunInfo`, and is then only expected."""
+    distinct: dict[str, tuple[RunFolder, RunInfo]] = {}
+    for folder, info in runs:
+        if info.run_id not in distinct or isinstance(info, RunResult):
+            distinct[info.run_id] = folder, info
     return [_group(each, score) for each in _grouped(distinct.values(), lambda run: run[1].spec.row_id)]
 
 
-def _group(runs: list[tuple[RunFolder, RunRecord]], score: Which) -> Group:
+def _group(runs: list[tuple[RunFolder, RunInfo]], score: Which) -> Group:
     def test(run: Finished) -> float:
         return run[1].test if score == "best" else run[1].test_last_epoch
 
-    record = runs[0][1]
+    info = runs[0][1]
     finished = [(f, r) for f, r in runs if isinstance(r, RunResult) and not r.spec.is_selection]
     finished.sort(key=lambda run: _place(run[1].spec))
-    optimistic = record.spec.protocol == BEST_AVERAGED_EPOCH and score == "best"
-    if record.spec.search:
+    optimistic = info.spec.protocol == BEST_AVERAGED_EPOCH and score == "best"
+    if info.spec.search:
         folds = [f for f in _grouped(finished, lambda run: _place(run[1].spec)) if len(f) == FINAL_RUNS]
         finished = [run for fold in folds for run in fold]
         scores = [fmean(map(test, fold)) for fold in folds]
@@ -133,8 +133,8 @@ def _group(runs: list[tuple[RunFolder, RunRecord]], score: Which) -> Group:
     else:
         scores = list(map(test, finished))
     places = {_place(each.spec) for _, each in runs}
-    expected = max(len({seed for seed, _ in places}) * record.spec.folds, len(places))
-    return Group(finished[0][1] if finished else record, finished, scores, expected, optimistic)
+    expected = max(len({seed for seed, _ in places}) * info.spec.folds, len(places))
+    return Group(finished[0][1] if finished else info, finished, scores, expected, optimistic)
 
 
 def _place(spec: RunSpec) -> tuple[int, int]:

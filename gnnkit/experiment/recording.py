@@ -16,7 +16,7 @@ from gnnkit.core.text import counted
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.store import DatasetNotFound, load_dataset
 from gnnkit.experiment.plan import plan_runs
-from gnnkit.experiment.records import Data, Record, RecordFile, Scoring, held_out_curve, mark_folder
+from gnnkit.experiment.records import Data, RecordFile, ResultRecord, Scoring, held_out_curve, mark_folder
 
 
 def describe(dataset: Dataset) -> Data:
@@ -41,7 +41,7 @@ class Recorder:
 
     def save(self, run: RunFolder, result: RunResult, scorings: list[Scoring]) -> None:
         spec, file = result.spec, RecordFile.of(result.spec, self.folder)
-        record = Record(result=replace(result, checkpoints={}))
+        record = ResultRecord(result=replace(result, checkpoints={}))
         held = file.read() if file.path.exists() else None
         if held and (held.result.run_id, held.result.weights_id) != (result.run_id, result.weights_id):
             log.warning("%s is replaced: it was of a run with other weights", file.path)

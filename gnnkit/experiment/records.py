@@ -41,7 +41,7 @@ class Scoring(msgspec.Struct, frozen=True, omit_defaults=True):
     by_size: dict[int, tuple[float, float]] = {}
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
+class ResultRecord(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     result: RunResult
     data: Data | None = None  # None where the dataset was not at hand
@@ -63,10 +63,10 @@ class RecordFile(RunFolder):
     def finished(self) -> bool:
         return True
 
-    def read(self) -> Record:
-        return read_json(self.path, Record, format_version=FORMAT_VERSION)
+    def read(self) -> ResultRecord:
+        return read_json(self.path, ResultRecord, format_version=FORMAT_VERSION)
 
-    def write(self, record: Record) -> None:
+    def write(self, record: ResultRecord) -> None:
         """A line for each key, which is small and still gives a readable diff."""
         items = msgspec.structs.asdict(record).items()
         lines = [b'"%s": %s' % (key.encode(), msgspec.json.encode(value)) for key, value in items]

@@ -59,7 +59,7 @@ def run_spec(
     if run := finished_run(folder):
         log.info("Skipping %s, which is finished", folder.path)
         return run
-    if plugin and not folder.record_file.exists():
+    if plugin and not folder.info_file.exists():
         from gnnkit.experiment.first_batch import Trials
 
         Trials(placement.gpu, placement.cpu).take(spec, dataset, plugin)

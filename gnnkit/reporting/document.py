@@ -36,7 +36,7 @@ class Report:
     def save(self, path: Path, format: str) -> None:
         path = path.resolve()
         run = RunFolder(path.parent)
-        if path.suffix in (".json", ".safetensors") and (run.finished or run.record_file.exists()):
+        if path.suffix in (".json", ".safetensors") and (run.finished or run.info_file.exists()):
             raise InputError("this could overwrite a file of the run; save the report elsewhere", path=path)
         if path.name.endswith(ENDING):
             raise InputError("this is the name of a result record; save the report under another", path=path)

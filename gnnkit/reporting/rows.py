@@ -59,7 +59,7 @@ class Row:
 
 
 def make_row(group: Group, score: Which, ddof: int) -> Row:
-    spec, scores, results = group.record.spec, group.scores, [result for _, result in group.runs]
+    spec, scores, results = group.info.spec, group.scores, [result for _, result in group.runs]
     centre, half = mean(scores), margin(scores)
     val = fmean(each.val if score == "best" else each.val_last_epoch for each in results)
     notes = [note for each in results for note in (*each.spec.dataset.notes, *each.notes)]
@@ -70,7 +70,7 @@ def make_row(group: Group, score: Which, ddof: int) -> Row:
         protocol=spec.protocol,
         model=spec.model.name,
         params=group.params,
-        metric=group.record.metric,
+        metric=group.info.metric,
         n=len(scores),
         mean=centre,
         std=deviation(scores, ddof),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gnnkit.core.folders import PathLike
-from gnnkit.core.runs import RunFolder, RunRecord, Which, find_runs, runs_below
+from gnnkit.core.runs import RunFolder, RunInfo, Which, find_runs, runs_below
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH
 from gnnkit.experiment.protocols import Finished
 from gnnkit.experiment.records import MARKER, RecordFile, find_records
@@ -14,12 +14,12 @@ from gnnkit.experiment.records import MARKER, RecordFile, find_records
 @dataclass(frozen=True)
 class Runs:
     finished: list[Finished]
-    unfinished: list[tuple[RunFolder, RunRecord]]
+    unfinished: list[tuple[RunFolder, RunInfo]]
     repeats: list[tuple[RunFolder, RunFolder]]  # (counted, left out): one run, trained twice to other scores
     lacking_history: list[RunFolder]  # finished, but under a protocol that reads its scores from there
 
     @property
-    def all(self) -> list[tuple[RunFolder, RunRecord]]:
+    def all(self) -> list[tuple[RunFolder, RunInfo]]:
         return [*self.unfinished, *self.finished]
 
 
@@ -28,7 +28,7 @@ def load_runs(paths: Iterable[PathLike], score: Which) -> Runs:
     unfinished, repeats = [], []
     for folder in _runs_and_records(paths):
         if not folder.finished:
-            unfinished.append((folder, folder.record()))
+            unfinished.append((folder, folder.info()))
             continue
         result = folder.result()
         home, counted = finished.setdefault(result.run_id, (folder, result))

@@ -28,7 +28,7 @@ def shipped_rows(own: list[Row], score: Which, ddof: int) -> tuple[list[Row], li
     ]
     added = [row for row in fitting if row.variant.row_id not in trained]
     shown = {row.variant.row_id for row in added}
-    partial = about_folds([group for group in groups if group.record.spec.row_id in shown])
+    partial = about_folds([group for group in groups if group.info.spec.row_id in shown])
     warnings += [f"{warning} among the shipped records" for warning in partial]
     return [_marked(row, tables[row.table_key].dataset) for row in added], warnings
 

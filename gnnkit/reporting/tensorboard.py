@@ -16,11 +16,11 @@ _FILE_NAME = "events.out.tfevents.gnnkit"
 
 def write_logs(runs: Runs, folder: Path) -> None:
     """A log for each run with a history, finished or not, laid out like the runs folder."""
-    sources = {record.run_id: (run, record) for run, record in runs.all}
+    sources = {info.run_id: (run, info) for run, info in runs.all}
     written = 0
-    for run, record in sources.values():
+    for run, info in sources.values():
         if history := run.history():
-            write_bytes(RunFolder.of(record.spec, folder).path / _FILE_NAME, _events(history, record.metric))
+            write_bytes(RunFolder.of(info.spec, folder).path / _FILE_NAME, _events(history, info.metric))
             written += 1
     if not written:
         raise InputError("no run has a history.json, so there is nothing to log", path=folder)

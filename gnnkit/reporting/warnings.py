@@ -17,9 +17,9 @@ _MOST_NAMED = 3
 
 
 def about_runs(runs: Runs, groups: list[Group]) -> Iterator[str]:
-    complete = {group.record.spec.row_id for group in groups if len(group.scores) == group.expected}
-    for folder, record in runs.unfinished:
-        lost_its_trial = record.spec.is_selection and record.spec.row_id in complete
+    complete = {group.info.spec.row_id for group in groups if len(group.scores) == group.expected}
+    for folder, info in runs.unfinished:
+        lost_its_trial = info.spec.is_selection and info.spec.row_id in complete
         if not lost_its_trial:
             yield f"{folder.path} is left out: {folder.why_unfinished()}"
     for folder in runs.lacking_history:
@@ -37,7 +37,7 @@ def about_runs(runs: Runs, groups: list[Group]) -> Iterator[str]:
 def about_folds(groups: list[Group]) -> Iterator[str]:
     """A fold that never began has no folder to be named by."""
     for group in groups:
-        spec = group.record.spec
+        spec = group.info.spec
         if spec.protocol != "fixed" and len(group.scores) < group.expected:
             changes = ", ".join(assignments(group.changes))
             yield (

@@ -14,7 +14,7 @@ from gnnkit.core.errors import Diverged, InputError, RunFailed
 from gnnkit.core.files import sole_writer, write_json
 from gnnkit.core.ids import file_checksum
 from gnnkit.core.progress import log
-from gnnkit.core.runs import EngineRecord, Environment, Failure, RunFolder, RunRecord, RunResult, Which
+from gnnkit.core.runs import EngineChoice, Environment, Failure, RunFolder, RunInfo, RunResult, Which
 from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
@@ -51,21 +51,21 @@ def execute(
     with sole_writer(folder.path):
         if folder.finished:
             return folder.result()
-        record, notes = _open_record(folder, model, device, threads, useful_threads(dataset, spec))
+        info, notes = _open_info(folder, model, device, threads, useful_threads(dataset, spec))
         try:
-            with repeatable(device, record.environment.threads), explaining_memory(device, advice):
-                resumed = _resumed(folder, record, notes, model, train, val, device)
+            with repeatable(device, info.environment.threads), explaining_memory(device, advice):
+                resumed = _resumed(folder, info, notes, model, train, val, device)
                 trainer, engine = resumed or _started(model, train, val, device)
-                if not resumed and engine != record.engine:
-                    record = msgspec.structs.replace(record, engine=engine)
-                    write_json(folder.record_file, record)
+                if not resumed and engine != info.engine:
+                    info = msgspec.structs.replace(info, engine=engine)
+                    write_json(folder.info_file, info)
                 trainer.fit(train, val, partial(_save, folder, model, trainer, train))
                 reached = trainer.position, trainer.schedule, trainer.best
                 del train, val, trainer, resumed  # the test split may need their memory
                 test = parts.for_scoring("test")
                 if engine.kernels_refused:
                     switch_backend(test, "torch")
-                result = _conclude(folder, record, model, *reached, test)
+                result = _conclude(folder, info, model, *reached, test)
         except RunFailed as error:
             write_json(folder.failure_file, Failure(str(error), isinstance(error, Diverged)))
             raise RunFailed(f"{folder.path}: {error}") from error
@@ -73,21 +73,21 @@ def execute(
     return result
 
 
-def _open_record(
+def _open_info(
     folder: RunFolder, model: Model, device: torch.device, threads: int | None, usual_threads: int
-) -> tuple[RunRecord, tuple[str, ...]]:
+) -> tuple[RunInfo, tuple[str, ...]]:
     """Write `run.json`; or, for a run with saved work, read it and say what has changed since."""
     spec = model.header.spec
     folder.failure_file.unlink(missing_ok=True)
     if folder.checkpoint_file("last").exists() or folder.history_file.exists():
-        record = folder.record()
-        if threads not in (None, record.environment.threads):
-            log.warning("Keeping the %d threads that this run began with.", record.environment.threads)
-        notes = _differences(record.environment, describe_environment(device, record.environment.threads))
+        info = folder.info()
+        if threads not in (None, info.environment.threads):
+            log.warning("Keeping the %d threads that this run began with.", info.environment.threads)
+        notes = _differences(info.environment, describe_environment(device, info.environment.threads))
         for note in notes:
             log.warning("%s %s", folder.path, note)
-        return record, notes
-    record = RunRecord(
+        return info, notes
+    info = RunInfo(
         run_id=spec.run_id,
         config_id=spec.config_id,
         spec=spec,
@@ -96,14 +96,14 @@ def _open_record(
         params=model.params,
         metric=model.task.metric,
     )
-    write_json(folder.record_file, record)
+    write_json(folder.info_file, info)
     log.info(
         "Training %s parameters in %s (threads: %d)",
         f"{model.params:,}",
         folder.path,
-        record.environment.threads,
+        info.environment.threads,
     )
-    return record, ()
+    return info, ()
 
 
 def _differences(then: Environment, now: Environment) -> tuple[str, ...]:
@@ -114,7 +114,7 @@ def _differences(then: Environment, now: Environment) -> tuple[str, ...]:
 
 def _started(
     model: Model, train: BatchSource, val: BatchSource, device: torch.device
-) -> tuple[Trainer, EngineRecord]:
+) -> tuple[Trainer, EngineChoice]:
     spec = model.header.spec
     seed_torch(derive_seed(spec.seed, "prepare"), device)
     model.network.prepare(train, val, spec.seed)
@@ -124,14 +124,14 @@ def _started(
 
 def _resumed(
     folder: RunFolder,
-    record: RunRecord,
+    info: RunInfo,
     changes: tuple[str, ...],
     model: Model,
     train: BatchSource,
     val: BatchSource,
     device: torch.device,
-) -> tuple[Trainer, EngineRecord] | None:
-    """`changes` are those of the environment since `record` was written."""
+) -> tuple[Trainer, EngineChoice] | None:
+    """`changes` are those of the environment since `info` was written."""
     path = folder.checkpoint_file("last")
     if not path.exists():
         if folder.history_file.exists():
@@ -145,11 +145,11 @@ def _resumed(
     model.network.load_state_dict(tensors["weights"])
     if isinstance(train, Sampler):
         train.restore(tensors.get("sampler", {}))
-    engine, chosen = choose_engine(model, train, val, device, None if changes else record.engine)
+    engine, chosen = choose_engine(model, train, val, device, None if changes else info.engine)
     engine.restore_optimiser(tensors["optimiser"])
-    if chosen.title != record.engine.title:
+    if chosen.title != info.engine.title:
         because = f", since {chosen.reason}" if chosen.reason else ""
-        changes += (f"was resumed with its engine {chosen.title}, not {record.engine.title}{because}",)
+        changes += (f"was resumed with its engine {chosen.title}, not {info.engine.title}{because}",)
         log.warning("%s %s", folder.path, changes[-1])
     header.position.notes += [note for note in changes if note not in header.position.notes]
     log.info("Resuming %s after epoch %d", folder.path, len(header.position.history))
@@ -171,7 +171,7 @@ def _save(folder: RunFolder, model: Model, trainer: Trainer, train: BatchSource)
 
 def _conclude(
     folder: RunFolder,
-    record: RunRecord,
+    info: RunInfo,
     model: Model,
     position: Position,
     schedule: Schedule,
@@ -186,7 +186,7 @@ def _conclude(
         raise RunFailed("the predictions for the test split are not finite")
     save_checkpoint(folder.checkpoint_file("best"), model.header, weights=best)
     return RunResult(
-        **msgspec.structs.asdict(record),
+        **msgspec.structs.asdict(info),
         epochs=len(history),
         best_epoch=schedule.best_epoch,
         stopped_by=str(schedule.stopped_by),

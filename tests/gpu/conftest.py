@@ -17,8 +17,8 @@ def device(monkeypatch):
     if chosen.type == "cpu":
         if os.environ.get("GNNKIT_TEST_GPU"):
             pytest.fail("GNNKIT_TEST_GPU is set, and torch finds no GPU")
-        monkeypatch.setattr(selection, "recorder_for", lambda device: StandIn())
-        # The CPU's kernels work behind aten's back, where the stand-in cannot record them.
+        monkeypatch.setattr(selection, "capturer_for", lambda device: StandIn())
+        # The CPU's kernels work behind aten's back, where the stand-in cannot capture them.
         monkeypatch.setattr("gnnkit.ops.dispatch._lookup", lambda module, operation: None)
         # Only on the CPU does this read its input, to check the range.
         monkeypatch.setattr(

@@ -1,4 +1,4 @@
-"""Capture without a GPU: record the aten calls of a step, and replay them on the same memory.
+"""Capture without a GPU: capture the aten calls of a step, and replay them on the same memory.
 
 As in a CUDA graph, a replay runs none of the step's Python, so a number that was baked in, a stale cache
 or a replaced tensor gives a wrong result. Whatever would make a GPU's host wait is refused.
@@ -63,7 +63,7 @@ class StandIn:
     def __init__(self):
         self.results = []
 
-    def record(self, work):
+    def capture(self, work):
         work()
         with Tape() as tape:
             result = work()

@@ -18,7 +18,7 @@ RATES = (2**-7, 2**-9)  # float32 holds these exactly
 
 
 def captured_engine(run, device):
-    return CapturedEngine(run.model, run.train, run.val, selection.recorder_for(device))
+    return CapturedEngine(run.model, run.train, run.val, selection.capturer_for(device))
 
 
 def trained(engine, run, device):
@@ -118,8 +118,8 @@ def test_start_up_accepts_a_sound_model_and_leaves_no_trace(device, form):
         torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
     )
     weights, random = snapshot(run.model.network.state_dict()), generator.get_state()
-    engine, record = choose_engine(run.model, run.train, run.val, device)
-    assert (record.name, record.reason) == ("captured", None)
+    engine, choice = choose_engine(run.model, run.train, run.val, device)
+    assert (choice.name, choice.reason) == ("captured", None)
     torch.testing.assert_close(snapshot(engine.network.state_dict()), weights, rtol=0, atol=0)
     assert torch.equal(generator.get_state(), random)
     assert not any(state.any() for state in engine.optimiser_state().values())

@@ -1,4 +1,4 @@
-"""The recorder's care of its stream, with CUDA's own calls left out."""
+"""The capturer's care of its stream, with CUDA's own calls left out."""
 
 import gc
 import weakref
@@ -35,25 +35,25 @@ def streams(monkeypatch):
 
 
 def test_a_stream_goes_to_another_run_only_once_its_graphs_are_gone(streams):
-    recorder = CudaGraphs(DEVICE)
-    first = [recorder.record(int), recorder.record(int)]
-    del recorder
-    second = CudaGraphs(DEVICE).record(int)
+    capturer = CudaGraphs(DEVICE)
+    first = [capturer.capture(int), capturer.capture(int)]
+    del capturer
+    second = CudaGraphs(DEVICE).capture(int)
     del first
-    third = CudaGraphs(DEVICE).record(int)
+    third = CudaGraphs(DEVICE).capture(int)
     assert streams[0] is streams[1] is streams[3] is not streams[2]
     assert second() == third() == 0
 
 
 def test_the_garbage_of_an_eager_step_is_gone_before_the_warm_up(streams):
-    recorder, alive = CudaGraphs(DEVICE), []
+    capturer, alive = CudaGraphs(DEVICE), []
     gc.disable()
     try:
         cycle = [2 * torch.ones(1, requires_grad=True)]
         cycle.append(cycle)
         loss = weakref.ref(cycle[0])
         del cycle
-        recorder.record(lambda: alive.append(loss() is not None))
+        capturer.capture(lambda: alive.append(loss() is not None))
     finally:
         gc.enable()
     assert alive == [False] * 3

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from gnnkit.core.runs import EngineRecord, RunFolder
+from gnnkit.core.runs import EngineChoice, RunFolder
 from gnnkit.ops import messages, reference
 from gnnkit.training.engines import selection
 from gnnkit.training.engines.selection import choose_engine, why_eager
@@ -53,7 +53,7 @@ def eagerly(train, monkeypatch):
 
     def run(*arguments, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(selection, "recorder_for", lambda device: None)
+            patch.setattr(selection, "capturer_for", lambda device: None)
             return train(*arguments, runs_dir="eager", **options)
 
     return run
@@ -75,7 +75,7 @@ def test_models_that_cannot_be_padded_say_so(form):
 )
 def test_an_eager_run_records_why(train, eagerly, model, settings, reason):
     run = train(model, settings=settings, epochs=1)
-    assert run.result.engine == EngineRecord(reason=reason)
+    assert run.result.engine == EngineChoice(reason=reason)
     assert outcome(run) == outcome(eagerly(model, settings=settings, epochs=1))
 
 
@@ -83,15 +83,15 @@ def test_an_eager_run_records_why(train, eagerly, model, settings, reason):
 def test_the_check_leaves_a_samplers_state_alone(train, eagerly, sampler):
     options = {"dataset": toy(NUMBERS, "node", sizes=(24,)), "settings": {"train.sampler": sampler}}
     run = train("gcn", **options)
-    assert run.result.engine == EngineRecord(reason="a sampler draws its batches on the host")
+    assert run.result.engine == EngineChoice(reason="a sampler draws its batches on the host")
     assert outcome(run) == outcome(eagerly("gcn", **options))
 
 
 @pytest.mark.parametrize("base", ["Layer", "GCN"])
 def test_a_users_layer_is_padded_only_if_it_says_so(device, train, base):
     silent = train(plugin(declaration="", base=base), epochs=1).result
-    assert silent.engine == EngineRecord(reason="Mine does not accept padded batches")
-    assert train(plugin(base=base), epochs=1).result.engine == EngineRecord("captured")
+    assert silent.engine == EngineChoice(reason="Mine does not accept padded batches")
+    assert train(plugin(base=base), epochs=1).result.engine == EngineChoice("captured")
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_a_users_layer_is_padded_only_if_it_says_so(device, train, base):
 def test_a_false_declaration_is_caught_and_costs_only_speed(train, eagerly, caplog, body, reason):
     options = {"epochs": 1, "settings": {"model.width": 32}}
     run = train(plugin(body), **options)
-    engine = RunFolder(run.path).record().engine
+    engine = RunFolder(run.path).info().engine
     assert (engine.name, engine.fell_back, engine.kernels_refused) == ("eager", True, False)
     assert reason in engine.reason and reason in caplog.text
     assert outcome(run) == outcome(eagerly(plugin(body), **options))
@@ -163,16 +163,16 @@ def test_a_reference_step_that_is_too_large_leaves_the_run_eager(device, monkeyp
 
     run = set_up("gcn", toy(), device)
     monkeypatch.setattr(selection, "rehearse", too_large)
-    _, record = choose_engine(run.model, run.train, run.val, device)
-    assert record.name == "eager" and "nothing is checked" in record.reason
+    _, choice = choose_engine(run.model, run.train, run.val, device)
+    assert choice.name == "eager" and "nothing is checked" in choice.reason
     assert next(run.train.epoch()).graph.backend == "auto"
 
 
 def test_a_resume_without_triton_is_eager_on_the_reference(monkeypatch):
     run = set_up("gcn", toy(), torch.device("cpu"))
     monkeypatch.setattr(selection, "why_no_triton", lambda device: "no C compiler")
-    _, record = choose_engine(
-        run.model, run.train, run.val, torch.device("cuda", 0), EngineRecord("captured")
+    _, choice = choose_engine(
+        run.model, run.train, run.val, torch.device("cuda", 0), EngineChoice("captured")
     )
-    assert record == EngineRecord("eager", "Triton does not work: no C compiler", True, True)
+    assert choice == EngineChoice("eager", "Triton does not work: no C compiler", True, True)
     assert next(run.val.epoch()).graph.backend == "torch"

@@ -10,7 +10,7 @@ import pytest
 
 import gnnkit
 from gnnkit.core.errors import Stopped
-from gnnkit.core.runs import EngineRecord, RunFolder
+from gnnkit.core.runs import EngineChoice, RunFolder
 from gnnkit.training import loop
 from tests.training.test_repeatable import outcome
 
@@ -35,7 +35,7 @@ def stopped_at(step):
 def on_the_cpu():
     """With `cpu=True`. It also takes the stand-in away, and makes the CPU another machine."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gnnkit.training.engines.selection.recorder_for", lambda device: None)
+        patch.setattr("gnnkit.training.engines.selection.capturer_for", lambda device: None)
         patch.setattr("gnnkit.training.runtime._processor", lambda: "another processor")
         yield
 
@@ -43,13 +43,13 @@ def on_the_cpu():
 @pytest.mark.parametrize("model", ["pna", "gatedgcn-e", "gcn"])
 def test_a_run_repeats_and_resumes_bit_for_bit(train, model):
     whole = train(model, runs_dir="whole")
-    assert whole.result.engine == RunFolder(whole.path).record().engine == EngineRecord("captured")
+    assert whole.result.engine == RunFolder(whole.path).info().engine == EngineChoice("captured")
     for steps in (2, 5):
         with stopped_at(steps):
             train(model)
     resumed = train(model)
     assert outcome(resumed) == outcome(whole)
-    assert (resumed.result.engine, resumed.result.notes) == (EngineRecord("captured"), ())
+    assert (resumed.result.engine, resumed.result.notes) == (EngineChoice("captured"), ())
 
 
 def test_a_run_scores_as_on_the_cpu_and_its_checkpoint_opens_on_both(train):
@@ -57,7 +57,7 @@ def test_a_run_scores_as_on_the_cpu_and_its_checkpoint_opens_on_both(train):
     here = train(**options)
     with on_the_cpu():
         there = train(**options, cpu=True, runs_dir="cpu")
-    assert (here.result.engine.name, there.result.engine) == ("captured", EngineRecord())
+    assert (here.result.engine.name, there.result.engine) == ("captured", EngineChoice())
     assert here.result.val_last_epoch == pytest.approx(there.result.val_last_epoch, rel=1e-3)
     for run, cpu in itertools.product((here, there), (False, True)):
         assert gnnkit.evaluate(run.path, cpu=cpu)[0].value == pytest.approx(run.result.test, rel=1e-4)

@@ -6,7 +6,7 @@ import msgspec
 
 from gnnkit.core.files import write_json
 from gnnkit.core.ids import id_of
-from gnnkit.core.runs import Environment, Epoch, Failure, RunFolder, RunRecord, RunResult
+from gnnkit.core.runs import Environment, Epoch, Failure, RunFolder, RunInfo, RunResult
 from gnnkit.core.spec import DatasetRef, ModelRef, RunSpec, Settings
 
 SEEDS = (41, 95, 12, 35, 7, 8, 9, 10, 11, 13)
@@ -33,8 +33,8 @@ def machine(hardware="a processor", threads=1):
     return Environment("cpu", hardware, threads, "Linux", {})
 
 
-def _record(spec, params=100_000, metric="mae"):
-    return RunRecord(
+def _info(spec, params=100_000, metric="mae"):
+    return RunInfo(
         run_id=spec.run_id,
         config_id=spec.config_id,
         spec=spec,
@@ -65,7 +65,7 @@ def write_result(spec, test, *, root="runs", params=100_000, metric="mae", curve
         "weights_id": "",
         "checkpoints": {},
     }
-    record = msgspec.structs.asdict(_record(spec, params, metric))
+    record = msgspec.structs.asdict(_info(spec, params, metric))
     _write(folder.result_file, RunResult(**record | fields | others))
     if curve:
         write_history(folder, curve)
@@ -78,7 +78,7 @@ def write_history(folder, curve):
 
 def write_unfinished(spec, failure=None, *, root="runs"):
     folder = RunFolder.of(spec, Path(root))
-    write_json(folder.record_file, _record(spec))
+    write_json(folder.info_file, _info(spec))
     if failure:
         write_json(folder.failure_file, Failure(failure))
     return folder

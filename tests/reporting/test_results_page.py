@@ -9,7 +9,7 @@ import pytest
 from gnnkit.core.runs import RunFolder
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH
 from gnnkit.data.quick import QUICK_NOTE
-from gnnkit.experiment.records import Data, Record, RecordFile, Scoring
+from gnnkit.experiment.records import Data, RecordFile, ResultRecord, Scoring
 from tests.reporting.records import SEEDS, make_spec, write_result
 from tools.results_page import costs, goals, verdicts
 from tools.results_page.__main__ import write
@@ -45,7 +45,7 @@ def save(
         fields = {"test_last_epoch": score, "curve": curve} | result
         run = write_result(made, score + 1, **fields)
         replaced = {key: make_spec().settings.flat()[key] for key in changes or {}} | (usual or {})
-        record = Record(
+        record = ResultRecord(
             result=RunFolder(run.path).result(), data=data, replaced=replaced, curve=curve, scorings=[*scored]
         )
         RecordFile.of(made, Path("results")).write(record)

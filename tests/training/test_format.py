@@ -30,7 +30,7 @@ def test_a_finished_version_1_run_keeps_its_ids_and_scores(result):
 def test_a_stopped_version_1_run_resumes(result):
     (folder,) = find_runs(["stopped"])
     first_epoch = folder.history()
-    resumed = execute(folder.record().spec, folder, gnnkit.load_dataset("molecules"), torch.device("cpu"))
+    resumed = execute(folder.info().spec, folder, gnnkit.load_dataset("molecules"), torch.device("cpu"))
     assert folder.history()[:1] == first_epoch
     # Another machine rounds otherwise, and Adam magnifies that where a gradient is near 0.
     assert resumed.test_last_epoch == pytest.approx(result.test_last_epoch, rel=0.05)

@@ -11,7 +11,7 @@ from gnnkit.core.runs import RunResult, Which
 from gnnkit.core.settings import format_setting
 from gnnkit.core.spec import RunSpec
 from gnnkit.experiment.protocols import group_runs
-from gnnkit.experiment.records import Data, Record, Scoring, find_records
+from gnnkit.experiment.records import Data, ResultRecord, Scoring, find_records
 from gnnkit.reporting.labels import SIZES, assignments
 from gnnkit.reporting.rows import Row, make_row
 
@@ -23,7 +23,7 @@ GENERATED = ("pattern", "pattern-v3", "cluster", "mnist", "cifar10", "tsp", "mul
 @dataclass(frozen=True, eq=False)
 class Line:
     rows: dict[Which, Row]
-    records: list[Record]
+    records: list[ResultRecord]
     data: Data
     expected: int  # scores, once every fold of its seeds is in
 

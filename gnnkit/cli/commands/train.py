@@ -131,7 +131,7 @@ def _overall(runs: "list[Run]") -> list[str]:
     (group,) = group_runs((RunFolder(run.path), run.result) for run in runs)
     if len(group.scores) < 2:
         return []
-    metric, protocol, count = group.record.metric, group.record.spec.protocol, len(group.scores)
+    metric, protocol, count = group.info.metric, group.info.spec.protocol, len(group.scores)
     mean, spread = (format_score(each(group.scores), metric) for each in (fmean, stdev))
     caveat = "; optimistic, as the held-out folds chose the epoch" if group.optimistic else ""
     missing = f" of {group.expected}" if count < group.expected else ""

@@ -37,36 +37,32 @@ def show_model(model: "ModelDescription", *, as_json: bool) -> None:
 
 
 def show_run(run: RunFolder, *, verify: bool, as_json: bool) -> None:
-    record = run.result() if run.finished else run.record()
+    info = run.result() if run.finished else run.info()
     state = "finished" if run.finished else run.why_unfinished()
-    if verify and isinstance(record, RunResult):
-        run.verify_checkpoints(record)
+    if verify and isinstance(info, RunResult):
+        run.verify_checkpoints(info)
     if as_json:
         history = run.history()
-        show_json({"path": run.path, "state": state, **msgspec.structs.asdict(record), "history": history})
+        show_json({"path": run.path, "state": state, **msgspec.structs.asdict(info), "history": history})
         return
-    spec, environment = record.spec, record.environment
+    spec, environment = info.spec, info.environment
     summary = {
         "run": str(run.path),
         "state": state,
-        "model": f"{spec.model.name}, {record.params:,} parameters",
+        "model": f"{spec.model.name}, {info.params:,} parameters",
         "dataset": f"{spec.dataset.name}@{short(spec.dataset.content_id)}",
         "protocol": f"{spec.protocol}, seed {spec.seed}, fold {spec.fold}",
         "hardware": f"{environment.hardware} ({environment.device}), threads: {environment.threads}",
         "versions": ", ".join(f"{name} {version}" for name, version in environment.versions.items()),
         "epochs": str(len(run.history())),
     }
-    if isinstance(record, RunResult):
-        val, test, last = (
-            format_score(v, record.metric) for v in (record.val, record.test, record.test_last_epoch)
-        )
-        summary["epochs"] = (
-            f"{record.epochs} of {record.seconds_per_epoch:.3g} s, ended by {record.stopped_by}"
-        )
-        summary[f"val {record.metric}"] = f"{val} at epoch {record.best_epoch}"
-        summary[f"test {record.metric}"] = f"{test} at that epoch, {last} at the last"
-        summary |= _published(spec.published) | {"weights": short(record.weights_id)}
-    show(_facts(summary), "", _settings(record.settings, spec.changes))
+    if isinstance(info, RunResult):
+        val, test, last = (format_score(v, info.metric) for v in (info.val, info.test, info.test_last_epoch))
+        summary["epochs"] = f"{info.epochs} of {info.seconds_per_epoch:.3g} s, ended by {info.stopped_by}"
+        summary[f"val {info.metric}"] = f"{val} at epoch {info.best_epoch}"
+        summary[f"test {info.metric}"] = f"{test} at that epoch, {last} at the last"
+        summary |= _published(spec.published) | {"weights": short(info.weights_id)}
+    show(_facts(summary), "", _settings(info.settings, spec.changes))
 
 
 def _facts(lines: Mapping[str, str]) -> Table:

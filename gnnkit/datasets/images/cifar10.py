@@ -22,7 +22,7 @@ Settings = SlicSettings
 
 CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 _PLANES = (3, 32, 32)
-_RECORD_BYTES = 1 + 3 * 32 * 32
+_ENTRY_BYTES = 1 + 3 * 32 * 32
 
 
 def read_batch(member: Member) -> tuple[Array, Array]:
@@ -30,12 +30,10 @@ def read_batch(member: Member) -> tuple[Array, Array]:
     with expecting_layout(member, "the batch"):
         if member.name.lower().endswith(".bin"):
             content = member.read()
-            if len(content) % _RECORD_BYTES:
-                raise InputError(
-                    f"it is cut short in image {len(content) // _RECORD_BYTES}", path=str(member)
-                )
-            records = np.frombuffer(content, np.uint8).reshape(-1, _RECORD_BYTES)
-            labels, pixels = records[:, 0], records[:, 1:]
+            if len(content) % _ENTRY_BYTES:
+                raise InputError(f"it is cut short in image {len(content) // _ENTRY_BYTES}", path=str(member))
+            entries = np.frombuffer(content, np.uint8).reshape(-1, _ENTRY_BYTES)
+            labels, pixels = entries[:, 0], entries[:, 1:]
         else:
             batch = load_pickle(member)
             labels, pixels = batch["labels"], batch["data"].astype(np.uint8, casting="safe")

@@ -15,7 +15,7 @@ from gnnkit.batching.whole import Resident, WholeGraphs
 from gnnkit.data.schema import Level
 from gnnkit.models.network import Network
 from gnnkit.tasks.task import Score
-from gnnkit.training.engines.cuda_graphs import Recorder
+from gnnkit.training.engines.cuda_graphs import Capturer
 from gnnkit.training.engines.dry_run import untouched
 from gnnkit.training.engines.eager import EagerEngine, joined
 from gnnkit.training.model import Model
@@ -34,15 +34,15 @@ def padder_for(batches: WholeGraphs) -> Padder:
 
 
 class Replays(Generic[T]):
-    """`work` on a padded batch, recorded at each size. A replay's only input is the batch's row."""
+    """`work` on a padded batch, captured at each size. A replay's only input is the batch's row."""
 
-    def __init__(self, padder: Padder, work: Callable[[Batch], T], recorder: Recorder) -> None:
+    def __init__(self, padder: Padder, work: Callable[[Batch], T], capturer: Capturer) -> None:
         self.padder = padder
-        self._recorded: dict[Size, tuple[Tensor, Callable[[], T]]] = {}
+        self._captured: dict[Size, tuple[Tensor, Callable[[], T]]] = {}
         for size in reversed(padder.sizes):  # the smaller ones then fit in the largest one's memory
             (only_padding,) = padder.plan([np.zeros(0, np.int64)], size)
             row = only_padding.row.clone()
-            self._recorded[size] = row, recorder.record(partial(self._assembled, work, row, size))
+            self._captured[size] = row, capturer.capture(partial(self._assembled, work, row, size))
 
     def _assembled(self, work: Callable[[Batch], T], row: Tensor, size: Size) -> T:
         return work(self.padder.assemble(row, size))
@@ -50,7 +50,7 @@ class Replays(Generic[T]):
     def __call__(self, batch: Planned) -> T:
         """The next replay overwrites the result."""
         assert batch.size is not None
-        row, replay = self._recorded[batch.size]
+        row, replay = self._captured[batch.size]
         row.copy_(batch.row)
         return replay()
 
@@ -58,22 +58,22 @@ class Replays(Generic[T]):
 class CapturedEngine(EagerEngine):
     """It serves only the batches that it was built for. One that no size holds runs eagerly."""
 
-    def __init__(self, model: Model, train: WholeGraphs, val: WholeGraphs, recorder: Recorder) -> None:
+    def __init__(self, model: Model, train: WholeGraphs, val: WholeGraphs, capturer: Capturer) -> None:
         settings = model.header.spec.settings
         super().__init__(model.network, model.task, settings.optim, settings.train.precision)
         self._train, self._val = train, val
         for_train, for_val = padder_for(train), padder_for(val)
         device = for_train.store.device
-        # A number would be baked into the recording.
+        # A number would be baked into the capture.
         self._rate = torch.full((), settings.optim.lr, dtype=torch.float32, device=device)
         self._tell_optimiser(lr=self._rate, capturable=True)
         buffers = list(self.network.buffers())
         with untouched(self, device):
             self.network.train()
-            self.steps = Replays(for_train, super().step, recorder)
+            self.steps = Replays(for_train, super().step, capturer)
             self.network.eval()
             with torch.no_grad():
-                self.predictions = Replays(for_val, lambda batch: model.network(batch.graph).levels, recorder)
+                self.predictions = Replays(for_val, lambda batch: model.network(batch.graph).levels, capturer)
             if any(now is not then for now, then in zip(self.network.buffers(), buffers, strict=True)):
                 raise RuntimeError("a step replaces a buffer, where it must change it in place")
         # Fused Adam computes the same either way, and would warn of every step that runs eagerly.

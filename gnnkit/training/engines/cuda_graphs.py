@@ -1,4 +1,4 @@
-"""Records work as CUDA graphs. This is the only part of the captured engine that needs a GPU."""
+"""Captures work as CUDA graphs. This is the only part of the captured engine that needs a GPU."""
 
 import functools
 import gc
@@ -17,16 +17,16 @@ T = TypeVar("T")
 _idle_streams: defaultdict[torch.device, list[torch.cuda.Stream]] = defaultdict(list)
 
 
-class Recorder(Protocol):
-    def record(self, work: Callable[[], T]) -> Callable[[], T]:
+class Capturer(Protocol):
+    def capture(self, work: Callable[[], T]) -> Callable[[], T]:
         """A function that repeats the device's share of `work`, on the same memory, without its Python.
 
-        Recording may run `work` a few times. A replay's result lasts only until the next replay of
-        anything from this recorder.
+        Capturing may run `work` a few times. A replay's result lasts only until the next replay of
+        anything from this capturer.
         """
 
 
-def recorder_for(device: torch.device) -> Recorder | None:
+def capturer_for(device: torch.device) -> Capturer | None:
     return CudaGraphs(device) if device.type == "cuda" else None
 
 
@@ -47,7 +47,7 @@ class CudaGraphs:
         weakref.finalize(self, idle.append, stream)
         return stream
 
-    def record(self, work: Callable[[], T]) -> Callable[[], T]:
+    def capture(self, work: Callable[[], T]) -> Callable[[], T]:
         side, graph = self._side, torch.cuda.CUDAGraph()
         torch.cuda.synchronize(self._device)
         try:
@@ -68,7 +68,7 @@ class CudaGraphs:
         return functools.partial(self._replay, graph, result)
 
     def _replay(self, graph: torch.cuda.CUDAGraph, result: T) -> T:
-        """A method, so that a recording keeps its recorder, and with it the stream."""
+        """A method, so that a capture keeps its capturer, and with it the stream."""
         graph.replay()  # it first takes the generator's present seed and offset
         return result
 

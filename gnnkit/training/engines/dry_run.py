@@ -23,7 +23,7 @@ _ZERO = 1e-6
 def untouched(engine: EagerEngine, device: torch.device) -> Iterator[None]:
     """Put back the weights, buffers, optimiser, mode and random state, each in the memory that it had.
 
-    Optimiser state that is new is kept for a recording to use. It is zeroed, as Adam would start it.
+    Optimiser state that is new is kept for a capture to use. It is zeroed, as Adam would start it.
     """
     network, was_training = engine.network, engine.network.training
     buffers = [

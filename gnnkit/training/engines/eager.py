@@ -87,7 +87,7 @@ class EagerEngine:
             name, _, key = label.rpartition("/")
             assert self.optimiser is not None
             state = self.optimiser.state[self.parameters[name]]
-            if key in state:  # a recorded step goes on using this very memory
+            if key in state:  # a captured step goes on using this very memory
                 state[key].copy_(value)
             else:
                 state[key] = value.to(self.parameters[name].device, copy=True)

@@ -10,7 +10,7 @@ from gnnkit.batching.parts import switch_backend
 from gnnkit.batching.samplers.sampler import Sampler
 from gnnkit.batching.whole import Resident, WholeGraphs
 from gnnkit.core.progress import log
-from gnnkit.core.runs import EngineRecord
+from gnnkit.core.runs import EngineChoice
 from gnnkit.core.spec import Backend, Precision
 from gnnkit.models.network import Network
 from gnnkit.nn import Layer
@@ -18,7 +18,7 @@ from gnnkit.nn.modules import use_backend
 from gnnkit.ops.dispatch import why_no_triton
 from gnnkit.training.checkpoint import Tensors, snapshot
 from gnnkit.training.engines.captured import CapturedEngine, padder_for
-from gnnkit.training.engines.cuda_graphs import Recorder, recorder_for
+from gnnkit.training.engines.cuda_graphs import Capturer, capturer_for
 from gnnkit.training.engines.dry_run import difference, rehearse
 from gnnkit.training.engines.eager import EagerEngine, run_over
 from gnnkit.training.memory import is_out_of_memory
@@ -40,39 +40,39 @@ def make_engine(model: Model, train: BatchSource, precision: Precision | None = 
 
 
 def choose_engine(
-    model: Model, train: BatchSource, val: BatchSource, device: torch.device, kept: EngineRecord | None = None
-) -> tuple[EagerEngine, EngineRecord]:
+    model: Model, train: BatchSource, val: BatchSource, device: torch.device, kept: EngineChoice | None = None
+) -> tuple[EagerEngine, EngineChoice]:
     """`kept` is this run's earlier choice in the same environment. It stands without another comparison,
     whose outcome would depend on the step at which the run was stopped.
     """
-    recorder = recorder_for(device)
-    if recorder is None:
-        return make_engine(model, train), EngineRecord()
-    record = _check_triton(model, device) or kept or _first_choice(model, train, val)
-    if record.kernels_refused:
+    capturer = capturer_for(device)
+    if capturer is None:
+        return make_engine(model, train), EngineChoice()
+    choice = _check_triton(model, device) or kept or _first_choice(model, train, val)
+    if choice.kernels_refused:
         _switch("torch", model, train, val)
-    if record.name == "captured":
+    if choice.name == "captured":
         try:
-            engine = _captured(model, train, val, recorder, compare=kept is None)
+            engine = _captured(model, train, val, capturer, compare=kept is None)
         except Disagreement as error:
-            record = EngineRecord(reason=str(error), fell_back=True)
+            choice = EngineChoice(reason=str(error), fell_back=True)
         except Exception as error:  # a fault that is not the capture's will show again in the eager step
-            record = EngineRecord(reason=f"the step cannot be captured: {_summary(error)}", fell_back=True)
+            choice = EngineChoice(reason=f"the step cannot be captured: {_summary(error)}", fell_back=True)
         else:
             log.info("Engine: captured, at %d padded sizes", len(engine.steps.padder.sizes))
-            return engine, record
-    (log.warning if record.fell_back else log.info)("Engine: %s, since %s", record.title, record.reason)
-    return make_engine(model, train), record
+            return engine, choice
+    (log.warning if choice.fell_back else log.info)("Engine: %s, since %s", choice.title, choice.reason)
+    return make_engine(model, train), choice
 
 
-def _first_choice(model: Model, train: BatchSource, val: BatchSource) -> EngineRecord:
+def _first_choice(model: Model, train: BatchSource, val: BatchSource) -> EngineChoice:
     backend = model.header.spec.settings.train.backend
     if backend != "auto":
-        return EngineRecord(reason=f"train.backend is {backend!r}")
+        return EngineChoice(reason=f"train.backend is {backend!r}")
     if fault := _check_kernels(model, train):
         return fault
     reason = why_eager(model.network, train, val)
-    return EngineRecord(reason=reason) if reason else EngineRecord("captured")
+    return EngineChoice(reason=reason) if reason else EngineChoice("captured")
 
 
 def why_eager(network: Network, train: BatchSource, val: BatchSource) -> str | None:
@@ -92,20 +92,20 @@ def _switch(backend: Backend, model: Model, *sources: BatchSource) -> None:
         switch_backend(source, backend)
 
 
-def _check_triton(model: Model, device: torch.device) -> EngineRecord | None:
-    """On a resume too, since the operations would otherwise turn to the reference unrecorded."""
+def _check_triton(model: Model, device: torch.device) -> EngineChoice | None:
+    """On a resume too, since the operations would otherwise turn to the reference in silence."""
     needed = device.type == "cuda" and model.header.spec.settings.train.backend == "auto"
     cause = why_no_triton(device) if needed else None
     return _without_kernels(f"Triton does not work: {cause}") if cause else None
 
 
-def _check_kernels(model: Model, train: BatchSource) -> EngineRecord | None:
+def _check_kernels(model: Model, train: BatchSource) -> EngineChoice | None:
     try:
         expected = _first_step("torch", model, train)
     except Exception as error:
         if not is_out_of_memory(error):
             raise
-        return EngineRecord(
+        return EngineChoice(
             reason="the reference step does not fit in memory, so nothing is checked", fell_back=True
         )
     try:
@@ -116,8 +116,8 @@ def _check_kernels(model: Model, train: BatchSource) -> EngineRecord | None:
     return _without_kernels(reason) if reason else None
 
 
-def _without_kernels(reason: str) -> EngineRecord:
-    return EngineRecord(reason=reason, fell_back=True, kernels_refused=True)
+def _without_kernels(reason: str) -> EngineChoice:
+    return EngineChoice(reason=reason, fell_back=True, kernels_refused=True)
 
 
 def _first_step(backend: Backend, model: Model, train: BatchSource) -> Tensors:
@@ -140,12 +140,12 @@ def _sampler_untouched(train: BatchSource) -> Iterator[None]:
 
 
 def _captured(
-    model: Model, train: BatchSource, val: BatchSource, recorder: Recorder, *, compare: bool
+    model: Model, train: BatchSource, val: BatchSource, capturer: Capturer, *, compare: bool
 ) -> CapturedEngine:
     assert isinstance(train, WholeGraphs) and isinstance(val, WholeGraphs)
-    engine = CapturedEngine(model, train, val, recorder)
+    engine = CapturedEngine(model, train, val, capturer)
     if compare:
-        # Only now, so that a layer which has kept something of the recorded batch is found out.
+        # Only now, so that a layer which has kept something of the captured batch is found out.
         _check_padding(model, train)
         _check_replays(engine, val)
     return engine
@@ -163,7 +163,7 @@ def _check_padding(model: Model, train: WholeGraphs) -> None:
 
 
 def _check_replays(engine: CapturedEngine, val: WholeGraphs) -> None:
-    """Steps were recorded on padding alone, so whatever was baked in then is wrong for real graphs."""
+    """Steps were captured on padding alone, so whatever was baked in then is wrong for real graphs."""
     padder = engine.steps.padder
     for size in padder.sizes:
         (planned,) = padder.plan([padder.typical], size)
