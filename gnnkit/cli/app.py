@@ -1,4 +1,4 @@
-"""The `gnnkit` program: finds the commands, and turns failures into messages and exit statuses."""
+"""The `gnnkit` program: lists the commands, and turns failures into messages and exit statuses."""
 
 import functools
 import inspect

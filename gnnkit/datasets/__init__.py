@@ -1,1 +1,1 @@
-"""One module a source of graphs."""
+"""Sources of graphs by kind, and the machinery that stores what they yield. `source.py` has their table."""

@@ -17,6 +17,8 @@ class ChebNet(Layer):
     T_k is the k-th Chebyshev polynomial, Q = 2 L / lambda_max - I and L = I - D^-1/2 A D^-1/2.
     """
 
+    accepts_padding = True
+
     def __init__(self, ctx: Context, *, terms: Count = 3, lambda_max: Positive = 2.0) -> None:
         super().__init__()
         self.terms, self.stretch = terms, 2 / lambda_max

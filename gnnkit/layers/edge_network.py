@@ -17,6 +17,8 @@ class EdgeNetwork(Layer):
     A_k is applied after the sum over j, so no matrix is ever formed for an edge. Without e, z = [1].
     """
 
+    accepts_padding = True
+
     def __init__(self, ctx: Context, *, edge_hidden: Count = _USUAL_HIDDEN) -> None:
         super().__init__()
         if not ctx.d_edge and edge_hidden != _USUAL_HIDDEN:

@@ -16,6 +16,8 @@ class GAT(Layer):
     The heads are concatenated, and the last layer of a stack has one. Dropout also acts on alpha.
     """
 
+    accepts_padding = True
+
     def __init__(self, ctx: Context, *, heads: Count = 8, slope: NonNegative = 0.2) -> None:
         super().__init__()
         heads = 1 if ctx.is_last else heads

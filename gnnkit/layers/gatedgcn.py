@@ -15,6 +15,7 @@ class GatedGCN(Layer):
     """
 
     updates_edges = True
+    accepts_padding = True
 
     def __init__(self, ctx: Context) -> None:
         super().__init__()

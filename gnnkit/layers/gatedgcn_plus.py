@@ -30,6 +30,7 @@ class GatedGCNPlus(Layer):
 
     owns_tail = True
     updates_edges = True
+    accepts_padding = True
 
     def __init__(self, ctx: Context) -> None:
         super().__init__()

@@ -16,6 +16,8 @@ class GCN(Layer):
     Kipf's own form has `self_loops`; the benchmark's has none.
     """
 
+    accepts_padding = True
+
     def __init__(self, ctx: Context, *, self_loops: bool = False) -> None:
         super().__init__()
         self.self_loops = self_loops

@@ -8,6 +8,8 @@ from gnnkit.nn import Context, Layer, Linear
 class MeanGCN(Layer):
     """h_i' = Lin(mean_j h_j): the "vanilla GCN" of Dwivedi et al. (2020)."""
 
+    accepts_padding = True
+
     def __init__(self, ctx: Context) -> None:
         super().__init__()
         self.linear = Linear(ctx.d_in, ctx.d_out)

@@ -16,6 +16,8 @@ class GIN(Layer):
     `reduce` puts the mean or the max of the neighbours in place of their sum, as the paper's ablation does.
     """
 
+    accepts_padding = True
+
     def __init__(
         self,
         ctx: Context,

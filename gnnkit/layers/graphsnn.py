@@ -15,6 +15,8 @@ class GraphSNN(Layer):
     With edge features, the message is ReLU(h_j + Lin(e_ij)) in place of h_j.
     """
 
+    accepts_padding = True
+
     def __init__(self, ctx: Context, *, lambda_: Exponent = 2.0, mlp_dropout: Fraction = 0.0) -> None:
         super().__init__()
         self.lambda_ = lambda_

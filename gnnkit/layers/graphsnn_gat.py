@@ -18,6 +18,8 @@ class GraphSNNGAT(Layer):
     M' is in `_graphsnn`. A node attends to itself too, and dropout also acts on alpha.
     """
 
+    accepts_padding = True
+
     def __init__(self, ctx: Context, *, lambda_: Exponent = 1.0, heads: Count = 8) -> None:
         super().__init__()
         if ctx.d_out % heads:

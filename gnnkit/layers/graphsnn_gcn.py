@@ -17,6 +17,8 @@ class GraphSNNGCN(Layer):
     `gain` / sqrt(outputs) of 0. `first_dropout` follows the first layer, on top of the model's dropout.
     """
 
+    accepts_padding = True
+
     def __init__(
         self,
         ctx: Context,

@@ -14,6 +14,8 @@ class GraphSNNGIN(Layer):
     M is in `_graphsnn`.
     """
 
+    accepts_padding = True
+
     def __init__(self, ctx: Context, *, lambda_: Exponent = 1.0, depth: Count = 2) -> None:
         super().__init__()
         self.lambda_ = lambda_

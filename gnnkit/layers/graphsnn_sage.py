@@ -13,6 +13,8 @@ class GraphSNNSage(Layer):
     M is in `_graphsnn`.
     """
 
+    accepts_padding = True
+
     def __init__(self, ctx: Context, *, lambda_: Exponent = 1.0) -> None:
         super().__init__()
         self.lambda_ = lambda_

@@ -8,6 +8,7 @@ class GatedNodeLinear(Layer):
     """h_i' = ReLU(Lin(h_i)), and at the end h_i <- sigmoid(Lin(h_i)) * h_i  (Dwivedi et al. 2020)."""
 
     owns_tail = True
+    accepts_padding = True
 
     def __init__(self, ctx: Context) -> None:
         super().__init__()

@@ -24,6 +24,7 @@ class MoNet(Layer):
     """
 
     owns_tail = True
+    accepts_padding = True
 
     def __init__(self, ctx: Context, *, kernels: Count = 3) -> None:
         super().__init__()

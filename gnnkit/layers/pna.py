@@ -37,6 +37,7 @@ class PNA(Layer):
 
     normalises_itself = True
     reads_edge_table = True
+    accepts_padding = True
 
     def __init__(
         self,

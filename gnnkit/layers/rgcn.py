@@ -21,6 +21,8 @@ class RGCN(Layer):
     With `bases`, W_r = sum_b a_rb V_b  (Schlichtkrull et al. 2018).
     """
 
+    accepts_padding = True
+
     def __init__(self, ctx: Context, *, bases: Natural = 0) -> None:
         super().__init__()
         self.types, self.matrices = ctx.edge_types, bases or ctx.edge_types

@@ -1,1 +1,1 @@
-"""Whole networks: the layer stack, pooling models and their heads."""
+"""The layer stack, its input maps and heads, and how a model is built from its spec."""

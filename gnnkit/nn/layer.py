@@ -68,14 +68,13 @@ class Layer(nn.Module):
     # Where `ctx.edge_types` is not 0, `e` comes with a row for each type rather than for each edge.
     reads_edge_table: ClassVar[bool] = False
     # A GPU may pad the batch and replay the step: the layer gives the masks to whatever mixes graphs, and
-    # never reads a tensor's values on the host. gnnkit's own layers do unless they say otherwise.
+    # never reads a tensor's values on the host.
     accepts_padding: bool = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        # A user's class must say so itself, since its base cannot vouch for it. gnnkit's wrappers inherit.
-        if "accepts_padding" not in vars(cls) and not cls.__module__.startswith("gnnkit.models."):
-            cls.accepts_padding = cls.__module__.startswith("gnnkit.layers.")
+        # A base cannot vouch for what its subclass does, so each class says so itself.
+        cls.accepts_padding = vars(cls).get("accepts_padding", False)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """Map [nodes, d_in] to [nodes, d_out], and pass on or update the [edges, d_edge] edge states."""

@@ -10,7 +10,7 @@ from gnnkit.core.runs import EngineChoice, RunFolder
 from gnnkit.ops import messages, reference
 from gnnkit.training.engines import selection
 from gnnkit.training.engines.selection import choose_engine, why_eager
-from tests.gpu.setups import UNCAPTURED, set_up
+from tests.gpu.setups import CAPTURED, UNCAPTURED, set_up
 from tests.gpu.test_runs import stopped_at
 from tests.models.toys import NUMBERS, suited, toy
 from tests.training.test_repeatable import outcome
@@ -57,6 +57,12 @@ def eagerly(train, monkeypatch):
             return train(*arguments, runs_dir="eager", **options)
 
     return run
+
+
+@pytest.mark.parametrize("form", CAPTURED)
+def test_models_that_can_be_padded_say_so(form):
+    run = set_up(form, suited(form), torch.device("cpu"))
+    assert why_eager(run.model.network, run.train, run.val) is None
 
 
 @pytest.mark.parametrize("form", [*UNCAPTURED, "wl-kernel"])

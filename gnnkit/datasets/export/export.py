@@ -31,7 +31,7 @@ def export(dataset: Dataset, form: str, out: PathLike) -> list[Path]:
         raise InputError(f"--format {form} writes a {wanted}, and this is a {found}", path=path)
     if form == "tu":
         return write_tu(dataset, path)
-    library, beside = files.library(form), files.description_path(path)
+    library, beside = files.LIBRARIES[form], files.description_path(path)
     with replacing(path) as temporary:
         library.write(list(_records(dataset, library)), temporary)
         write_json(beside, _description(dataset, file_checksum(temporary)))

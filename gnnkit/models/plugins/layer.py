@@ -53,6 +53,8 @@ def _guarded(layer: type[Layer], written: type[nn.Module], blame: Blame) -> type
     """`written` is the user's class, which `layer` is or wraps."""
 
     class Guarded(layer):  # type: ignore[valid-type,misc]
+        accepts_padding = layer.accepts_padding
+
         @functools.wraps(layer.__init__)  # type: ignore[misc]
         def __init__(self, ctx: Context, **arguments: Any) -> None:
             with blame.while_building(written.__init__):

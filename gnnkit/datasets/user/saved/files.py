@@ -1,11 +1,10 @@
 """Files that DGL or PyG saved, and the description that `export` puts beside its own."""
 
-import importlib
 import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Protocol
 
 import msgspec
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import read_json
 from gnnkit.core.ids import file_checksum
+from gnnkit.core.lazy import LazyTable
 from gnnkit.core.progress import log
 from gnnkit.data.columns import row_level
 from gnnkit.data.records import GraphRecord, Split
@@ -36,9 +36,10 @@ class Library(Protocol):
     def write(self, records: Sequence[GraphRecord], path: Path) -> None: ...
 
 
-def library(name: str) -> Library:
-    """Found by name, so that only these two sources load torch."""
-    return cast(Library, importlib.import_module(f"gnnkit.adapters.{name}_graphs"))
+# Imported on use, so that only these two sources load torch.
+LIBRARIES: LazyTable[Library] = LazyTable(
+    {"dgl": "gnnkit.adapters.dgl_graphs", "pyg": "gnnkit.adapters.pyg_graphs"}
+)
 
 
 class Description(msgspec.Struct, frozen=True, kw_only=True):
@@ -68,7 +69,7 @@ def load(name: str, source: Path | None, limits: Limits) -> tuple[list[GraphReco
     """From a file, or the one such file in a folder or a zip."""
     if source is None:
         raise InputError(f"{name} reads your own files: name them with --from PATH")
-    reader = library(name)
+    reader = LIBRARIES[name]
     if source.is_file() and source.suffix.lower() not in (".zip", ".gz", ".tgz", ".tar"):
         return reader.read(source, limits), _description(source)
     with Archive([source], limits) as archive, tempfile.TemporaryDirectory() as scratch:

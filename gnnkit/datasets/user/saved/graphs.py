@@ -34,7 +34,7 @@ class SavedGraphs(Reader):
             raise InputError("it holds no graphs", path=source)
         self.described = None if targets or settings.inputs or settings.task != "auto" else described
         if self.described:
-            self.schema, key_of = self.described.schema, files.library(library).key_of
+            self.schema, key_of = self.described.schema, files.LIBRARIES[library].key_of
             self.mapped = [Mapped(field, key_of(field, self.schema)) for field in self.schema.fields]
             self.folds = self.described.splits()
         else:
