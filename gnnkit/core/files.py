@@ -1,12 +1,14 @@
-"""Writes that survive a kill or a full disk, folder locks, and checked reading of JSON and TOML."""
+"""Writes that survive a kill or a full disk, folder locks, and checked reading of text, JSON and TOML."""
 
+import io
 import os
 import tomllib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import filelock
 import msgspec
@@ -16,7 +18,11 @@ from gnnkit.core.errors import InputError
 T = TypeVar("T")
 
 LOCK_NAME = ".lock"
+NOT_TEXT = "not UTF-8 text; save the file as UTF-8"
 _PARTIAL = ".partial"
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_ASCII = bytes(range(128))
+_SAMPLE_BYTES = 1 << 18
 
 
 @contextmanager
@@ -92,14 +98,30 @@ def read_json(path: Path, kind: type[T], *, format_version: int | None = None) -
     return decode_json(read_bytes(path), kind, path, format_version=format_version)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def encoding_of(stream: IO[bytes]) -> str:
+    """Judged from the first byte beyond ASCII, however late it comes. ASCII itself reads alike in all."""
+    for block in iter(partial(stream.read, _SAMPLE_BYTES), b""):
+        if not block.isascii():
+            import chardet
+
+            sample = block.lstrip(_ASCII) + stream.read(_SAMPLE_BYTES)
+            # Among all the encodings that it knows, a short file would often get the wrong one.
+            return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "cp1252"
+    return "utf-8"
+
+
+def read_text(path: Path) -> str:
     content = read_bytes(path)
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     try:
-        return tomllib.loads(content.decode(encoding))
+        return content.decode(encoding_of(io.BytesIO(content)))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise InputError("not UTF-8 text; save the file as UTF-8", path=path, line=line) from error
+        raise InputError(NOT_TEXT, path=path, line=line) from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}", path=path) from error
 

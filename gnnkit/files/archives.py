@@ -14,14 +14,14 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Annotated, Any, Self
 
 import msgspec
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.files import describe_os_error
+from gnnkit.core.files import describe_os_error, encoding_of
 
 _TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -122,8 +122,13 @@ class Member:
     def name(self) -> str:
         return self.path.name.removesuffix(".gz")
 
+    @cached_property
+    def encoding(self) -> str:
+        with self.open() as stream:
+            return encoding_of(stream)
+
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self) -> Iterator[io.BufferedReader]:
         """Its bytes, gunzipped if they are gzipped."""
         with explaining_damage(self), self._open() as stream:
             if stream.peek(2)[:2] == _GZIP_MAGIC:

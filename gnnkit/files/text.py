@@ -1,12 +1,12 @@
 """A text file's lines, one at a time, in whichever encoding it was saved."""
 
-import codecs
 import io
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
 from gnnkit.core.errors import InputError
+from gnnkit.core.files import NOT_TEXT
 from gnnkit.core.progress import log
 from gnnkit.files.archives import Archive, Member
 
@@ -15,29 +15,22 @@ _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _SAVE_AS_CSV = "this is an Excel workbook; save the sheet as CSV"
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("gnnkit-windows-1252", _as_windows_1252)
-
-
 def read_lines(member: Member) -> Iterator[str]:
-    """UTF-16 where a byte-order mark says so; else UTF-8, with any other bytes read as Windows-1252."""
-    with member.open() as stream:
-        head = stream.read(4)
-    if head == _OLD_EXCEL:
-        raise InputError(_SAVE_AS_CSV, path=str(member))
-    wide = head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    encoding, errors = ("utf-16", "replace") if wide else ("utf-8-sig", "gnnkit-windows-1252")
-    with member.open() as stream, io.TextIOWrapper(stream, encoding, errors) as text:
-        for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE), ""), 1):
-            if "\0" in line:
-                raise InputError("not UTF-8 text; save the file as UTF-8", path=str(member), line=number)
-            if len(line) == _LONGEST_LINE:
-                raise InputError(f"a line of over {len(line) - 1} characters", path=str(member), line=number)
-            yield line
+    number, refuse = 0, partial(InputError, path=str(member))
+    # A file from another code page has bytes that Windows-1252 lacks, and its numbers are good all the same.
+    errors = "strict" if member.encoding.lower().startswith("utf-8") else "replace"
+    with member.open() as stream, io.TextIOWrapper(stream, member.encoding, errors) as text:
+        if stream.peek(4).startswith(_OLD_EXCEL):
+            raise refuse(_SAVE_AS_CSV)
+        try:
+            for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE), ""), 1):
+                if "\0" in line:
+                    raise refuse(NOT_TEXT, line=number)
+                if len(line) == _LONGEST_LINE:
+                    raise refuse(f"a line of over {len(line) - 1} characters", line=number)
+                yield line
+        except UnicodeDecodeError as error:
+            raise refuse(NOT_TEXT, line=number + 1 + error.object.count(b"\n", 0, error.start)) from error
 
 
 def first_lines(member: Member, count: int) -> list[str]:

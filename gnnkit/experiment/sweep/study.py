@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.files import read_bytes, read_toml
+from gnnkit.core.files import read_text, read_toml
 from gnnkit.core.folders import PathLike, shipped
 from gnnkit.core.names import choose, normalise, suggest
 from gnnkit.core.settings import flatten
@@ -124,7 +124,7 @@ def _locate(name: PathLike) -> Path:
 
 def _texts(path: Path) -> list[Text]:
     """What stands outside `[[parts]]`, then each part."""
-    content = read_bytes(path).replace(b"\0", b"").decode(errors="ignore").removeprefix("\ufeff")
+    content = read_text(path)
     lines = [(n, line) for n, line in enumerate(content.split("\n"), 1) if line.strip()[:1] not in ("", "#")]
     texts, within = [Text(path, [])], 0
     for number, line in lines:
