@@ -1,10 +1,7 @@
 """Cached, retried downloads. `GNNKIT_MIRROR` names another host, or a folder, that has the same files."""
 
-import http.client
 import os
 import time
-import urllib.error
-import urllib.request
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote, urlsplit
 
@@ -16,13 +13,9 @@ from gnnkit.core.version import __version__
 from gnnkit.files.archives import Archive, Limits
 
 PAUSES = (1.0, 3.0)  # seconds before each further attempt
-_TIMEOUT_SECONDS = 60
 _MEGABYTE = 1 << 20
+_HEADERS = {"User-Agent": f"gnnkit/{__version__}", "Accept-Encoding": "identity"}
 _BY_HAND = "Fetch it by hand and pass --from PATH, or set GNNKIT_MIRROR"
-
-
-class _Passing(Exception):
-    """A failure that another attempt may not meet."""
 
 
 def fetch(url: str, cache: Path) -> Path:
@@ -38,23 +31,29 @@ def fetch(url: str, cache: Path) -> Path:
     if urlsplit(url).scheme not in ("http", "https"):
         raise InputError("only http and https addresses can be downloaded", path=url)
 
+    from requests import RequestException
+
     log.info("Downloading %s", url)
-    pauses = list(PAUSES)
-    while True:
-        try:
-            with replacing(cached) as temporary:
+    with replacing(cached) as temporary:
+        for pause in (*PAUSES, None):
+            try:
                 _download(url, temporary, name)
-                _check(temporary, name, url)
-            return cached
-        except _Passing as failure:
-            if not pauses:
-                raise InputError(f"cannot download: {failure}. {_BY_HAND}", path=url) from failure
-            log.warning("%s: %s; trying again", name, failure)
-            time.sleep(pauses.pop(0))
+                _check(temporary, name)
+                break
+            except InputError as error:
+                raise InputError(f"cannot download: {error.cause}. {_BY_HAND}", path=url) from error
+            except RequestException as error:
+                if pause is None:
+                    raise InputError(f"cannot download: {_cause(error)}. {_BY_HAND}", path=url) from error
+                log.warning("%s: %s; trying again", name, _cause(error))
+                time.sleep(pause)
+    return cached
 
 
 def _from_folder(mirror: str, name: str) -> Path:
-    folder = urllib.request.url2pathname(urlsplit(mirror).path) if mirror.startswith("file:") else mirror
+    from urllib.request import url2pathname
+
+    folder = url2pathname(urlsplit(mirror).path) if mirror.startswith("file:") else mirror
     path = Path(folder).expanduser() / name
     if not path.is_file():
         raise InputError(f"GNNKIT_MIRROR names this folder, which has no {name}", path=folder)
@@ -62,43 +61,35 @@ def _from_folder(mirror: str, name: str) -> Path:
 
 
 def _download(url: str, target: Path, name: str) -> None:
-    request = urllib.request.Request(url, headers={"User-Agent": f"gnnkit/{__version__}"})
-    try:
-        response = urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS)
-    except urllib.error.HTTPError as error:
-        answer = f"the server answered {error.code} {error.reason}"
-        if error.code >= 500 or error.code in (408, 429):
-            raise _Passing(answer) from error
-        raise InputError(f"cannot download: {answer}. {_BY_HAND}", path=url) from error
-    except (OSError, http.client.HTTPException) as error:
-        raise _Passing(getattr(error, "reason", error)) from error
+    # Not pooch, which neither syncs a file to disk, as all our writes must, nor can go on with a partial one.
+    import requests
 
-    promised = response.length
-    megabytes = -(-promised // _MEGABYTE) if promised else None
-    with response, target.open("wb") as file, track(f"{name}, MB", megabytes) as tracker:
-        while block := _next_block(response):
-            file.write(block)
-            tracker.advance()
-        if promised and file.tell() < promised:
-            raise _Passing(f"it was cut short after {file.tell()} of {promised} bytes")
+    with requests.get(url, headers=_HEADERS, stream=True, timeout=60) as response:
+        if (status := response.status_code) >= 400:
+            may_pass = status >= 500 or status in (408, 429)
+            raise (requests.HTTPError if may_pass else InputError)(
+                f"the server answered {status} {response.reason}"
+            )
+        megabytes = -(-(response.raw.length_remaining or 0) // _MEGABYTE)
+        with target.open("wb") as file, track(f"{name}, MB", megabytes or None) as tracker:
+            for block in response.iter_content(_MEGABYTE):
+                file.write(block)
+                tracker.advance(file.tell() // _MEGABYTE - tracker.done)
 
 
-def _next_block(response: http.client.HTTPResponse) -> bytes:
-    try:
-        return response.read(_MEGABYTE)
-    except (OSError, http.client.HTTPException) as error:
-        raise _Passing(f"it was cut short ({error})") from error
+def _cause(error: BaseException) -> str:
+    """The first failure of a chain, which requests buries under others."""
+    if isinstance(count := getattr(error, "partial", None), int):
+        return f"it was cut short after {count} bytes"
+    return _cause(error.__context__) if error.__context__ else str(error)
 
 
-def _check(path: Path, name: str, url: str) -> None:
+def _check(path: Path, name: str) -> None:
     """Read the file through, which is what tests an archive's own checksums."""
-    try:
-        if not path.stat().st_size:
-            raise InputError("the file is empty")
-        with Archive([path], Limits(max_unpacked_gb=float("inf")), name=name) as archive:
-            for member in archive.members:
-                with member.open() as stream:
-                    while stream.read(_MEGABYTE):
-                        pass
-    except InputError as error:
-        raise InputError(f"cannot download: {error.cause}. {_BY_HAND}", path=url) from error
+    if not path.stat().st_size:
+        raise InputError("the file is empty")
+    with Archive([path], Limits(max_unpacked_gb=float("inf")), name=name) as archive:
+        for member in archive.members:
+            with member.open() as stream:
+                while stream.read(_MEGABYTE):
+                    pass
