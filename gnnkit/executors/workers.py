@@ -1,150 +1,128 @@
 """Worker processes that cannot outlive their parent, and whose death costs only the task in hand.
 
-The standard pools do neither, and they import the user's script again in every worker.
+A death breaks a whole pool, so each worker is a pool of its own. They are loky's, since the standard
+pools import the user's script again in every worker.
 """
 
-import contextlib
 import ctypes
 import os
-import pickle
-import queue
+import re
 import signal
-import subprocess
 import sys
 import threading
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import IO, Any, Generic, TypeVar
+from concurrent.futures import BrokenExecutor, Future, as_completed
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from gnnkit.core.errors import GnnkitError, InputError
 from gnnkit.core.progress import log
 
 ATTEMPTS = 3
 _PR_SET_PDEATHSIG = 1
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    "PYTHONSAFEPATH": "1",  # a user's random.py must not stand in for Python's
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # a dataset that a worker keeps is no leak
+}
 
 Task = TypeVar("Task", bound=Hashable)
+
+_work: Callable[[Any], None]  # in a worker
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class _Worker(Generic[Task]):
-    task: Task
-
-    def __init__(self, work: bytes, replies: queue.SimpleQueue[tuple["_Worker[Task]", Any]]) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            start_new_session=True,  # Ctrl-C is for the parent, which then ends the workers
-        )
-        self._unsent = work
-        threading.Thread(target=self._listen, args=[replies], daemon=True).start()
-
-    def give(self, task: Task) -> None:
-        assert self._process.stdin is not None
-        self.task = task
-        with contextlib.suppress(OSError):  # a dead worker is reported by its listener
-            self._process.stdin.write(self._unsent + pickle.dumps(task))
-            self._process.stdin.flush()
-        self._unsent = b""
-
-    def _listen(self, replies: queue.SimpleQueue[tuple["_Worker[Task]", Any]]) -> None:
-        assert self._process.stdout is not None
-        with self._process.stdout as stream:
-            for reply in _messages(stream):
-                replies.put((self, reply))
-        status = self._process.wait()
-        ending = (
-            f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
-        )
-        replies.put((self, f"its worker {ending}"))
-
-    def end(self) -> None:
-        assert self._process.stdin is not None
-        with contextlib.suppress(OSError):
-            if self._process.returncode is None and os.name == "posix":
-                os.killpg(self._process.pid, signal.SIGKILL)  # with any solver that it started
-            self._process.kill()
-        with contextlib.suppress(OSError):
-            self._process.stdin.close()
-        self._process.wait()
-
-
 def run_in_workers(
     work: Callable[[Task], None], tasks: Iterable[Task], count: int
 ) -> Iterator[tuple[Task, str | None]]:
     """Yield each task as it ends, with None, or with the reason why its last attempt failed."""
+    from loky import ProcessPoolExecutor
+
+    _start_trackers()
     waiting, attempts = deque(tasks), Counter[Task]()
-    pickled = pickle.dumps(pickle.dumps(work))
-    replies: queue.SimpleQueue[tuple[_Worker[Task], Any]] = queue.SimpleQueue()
-    busy: set[_Worker[Task]] = set()
+    running: dict[Future[str | None], tuple[ProcessPoolExecutor, Task]] = {}
+
+    def give(worker: ProcessPoolExecutor) -> None:
+        with suppress(BrokenExecutor):  # it died between two tasks
+            future = worker.submit(_attempt, waiting[0])
+            running[future] = worker, waiting.popleft()
+
     try:
-        while waiting or busy:
-            while waiting and len(busy) < count:
-                worker = _Worker(pickled, replies)
-                busy.add(worker)
-                worker.give(waiting.popleft())
-            worker, reply = replies.get()
-            if worker not in busy:
-                continue
-            task = worker.task
-            if isinstance(reply, InputError):
-                raise reply
-            if reply is None and waiting:
-                worker.give(waiting.popleft())
+        while waiting or running:
+            while waiting and len(running) < count:
+                give(
+                    ProcessPoolExecutor(1, initializer=_start, initargs=(work, os.getpid()), env=_ENVIRONMENT)
+                )
+            ended = next(as_completed(running))
+            failure = _failure(ended)
+            worker, task = running.pop(ended)
+            if failure is None and waiting:
+                give(worker)
             else:
-                busy.remove(worker)
-                worker.end()
+                worker.shutdown(kill_workers=True)  # with any solver that it started
             attempts[task] += 1
-            if reply is not None and attempts[task] < ATTEMPTS:
-                log.warning("%s; trying the same work again", reply.strip().splitlines()[-1])
+            if failure is not None and attempts[task] < ATTEMPTS:
+                log.warning("%s; trying the same work again", failure.strip().splitlines()[-1])
                 waiting.appendleft(task)
             else:
-                yield task, reply
+                yield task, failure
     finally:
-        for worker in busy:
-            worker.end()
+        for worker, _ in running.values():
+            worker.shutdown(kill_workers=True)
 
 
-def _messages(stream: IO[bytes]) -> Iterator[Any]:
-    with contextlib.suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            yield pickle.load(stream)
+def _start_trackers() -> None:
+    """Left to start by themselves, they import from the working folder, and scold after a kill."""
+    from multiprocessing import resource_tracker as standard
+    from unittest.mock import patch
+
+    from loky.backend import resource_tracker
+
+    with patch.dict(os.environ, _ENVIRONMENT, PYTHONWARNINGS="ignore"):
+        for tracker in (resource_tracker, standard) if os.name == "posix" else (resource_tracker,):
+            tracker.ensure_running()
 
 
-def _serve() -> None:
+def _failure(ended: Future[str | None]) -> str | None:
+    try:
+        return ended.result()
+    except BrokenExecutor as error:
+        return "its worker died" + "".join(f" with {code}" for code in re.findall(r"\{(.+)\}", str(error)))
+
+
+def _start(work: Callable[[Any], None], parent: int) -> None:
+    global _work
+    _work = work
+    os.dup2(2, 1)  # whatever a solver prints must stay out of a command's output
+    if os.name == "posix":
+        os.setsid()  # Ctrl-C is for the parent, which then ends the workers
     if sys.platform == "linux":  # this acts even while compiled code holds the interpreter
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # whatever a solver prints must stay out of the replies
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-
-    def listen() -> None:
-        for message in _messages(orders):
-            inbox.put(message)
-        os._exit(1)  # the parent is gone
-
-    threading.Thread(target=listen, daemon=True).start()
-    work = pickle.loads(inbox.get())
-    while True:
-        reply: InputError | str | None = None
-        try:
-            work(inbox.get())
-        except InputError as error:
-            reply = InputError(str(error))
-        except GnnkitError as error:
-            reply = str(error) or repr(error)
-        except Exception:
-            reply = traceback.format_exc()
-        pickle.dump(reply, replies)
-        replies.flush()
+    threading.Thread(target=_follow, args=[parent], daemon=True).start()
 
 
-if __name__ == "__main__":
-    _serve()
+def _follow(parent: int) -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(parent).wait()
+    os._exit(1)
+
+
+def _attempt(task: Hashable) -> str | None:
+    try:
+        _work(task)
+    except InputError:
+        raise
+    except GnnkitError as error:
+        return str(error) or repr(error)
+    except Exception:
+        return traceback.format_exc()
+    finally:
+        sys.stdout.flush()  # a worker ends by a kill
+    return None

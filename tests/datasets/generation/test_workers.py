@@ -50,9 +50,10 @@ def is_running(process_id):
         return False
 
 
-def test_a_killed_worker_costs_one_attempt_and_changes_nothing():
+def test_a_killed_worker_costs_one_attempt_and_changes_nothing(caplog):
     Path("die-once-2").touch()
     dataset = generate("fragile", n=4, workers=2, settings={"shard_size": 4})
+    assert "its worker died with SIGKILL" in caplog.text
     assert dataset.read().graph["y"].tolist() == TARGETS
     assert attempts() == {0: 1, 1: 1, 2: 2, 3: 1, 4: 1, 5: 1}
     assert dataset.shard_ranges == [range(4), range(4, 6)]
@@ -74,6 +75,16 @@ def test_bad_input_in_a_worker_is_final():
     with pytest.raises(InputError, match=r"cities\.tsp, line 4: too many cities"):
         generate("fragile", n=4, workers=1)
     assert attempts() == {0: 1}
+
+
+def test_no_worker_runs_the_users_script_again_or_imports_from_the_working_folder():
+    Path("random.py").write_text("print('the working folder')")
+    Path("log/script.py").write_text(
+        "from gnnkit.executors.workers import run_in_workers\n"
+        "print('the script', *run_in_workers(print, ['a task'], 1))"
+    )
+    done = subprocess.run([sys.executable, "log/script.py"], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("the script ('a task', None)\n", "a task\n")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it looks for the workers in /proc")
