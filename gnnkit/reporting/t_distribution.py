@@ -1,4 +1,7 @@
-"""Student's t distribution. Importing SciPy for it would take a quarter of a large report's time."""
+"""Student's t distribution.
+
+Not `scipy.special`: importing it takes `report` past the limit that benchmarks/report.py holds it to.
+"""
 
 import functools
 import math

@@ -7,7 +7,7 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.folders import PathLike
-from gnnkit.data.records import Array, GraphRecord
+from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Schema
 from gnnkit.datasets.source import Request
 from gnnkit.datasets.user import common
@@ -29,7 +29,6 @@ _RELATIVES = {
     ">>sparse6": "sparse6",
     ">>digraph6": "digraph6",
 }
-_ZERO, _LONGER = ord("?"), 63
 
 
 class Graph6(Reader):
@@ -47,6 +46,9 @@ class Graph6(Reader):
                     yield Example(None, [fault])
 
     def _decode(self, text: str, line: int) -> GraphRecord:
+        from networkx import NetworkXError
+        from networkx.readwrite.graph6 import data_to_n, from_graph6_bytes
+
         def error(cause: str, column: int | None = None) -> InputError:
             return InputError(cause, path=str(self.member), line=line, column=column)
 
@@ -56,25 +58,17 @@ class Graph6(Reader):
         if min(text) < "?" or max(text) > "~":
             column, character = next(each for each in enumerate(text, 1) if not "?" <= each[1] <= "~")
             raise error(f"{character!r} is not a graph6 character", column)
-        nodes, digits = _size_and_rest(np.frombuffer(text.encode(), np.uint8) - _ZERO)
+        try:
+            nodes, _ = data_to_n([ord(each) - ord("?") for each in text[:8]])
+            self.member.limits.check_nodes(nodes, self.member, line)
+            edges = np.array(from_graph6_bytes(text.encode()).edges, np.int64).reshape(-1, 2)
+        except IndexError as fault:
+            raise error("the line ends within the number of nodes") from fault
+        except NetworkXError as fault:
+            raise error(f"the line is too long or too short for {nodes} nodes ({fault})") from fault
         if not nodes:
             raise error("the graph has no nodes")
-        self.member.limits.check_nodes(nodes, self.member, line)
-        pairs = nodes * (nodes - 1) // 2
-        if len(digits) != (needed := -(-pairs // 6)):
-            raise error(f"{nodes} nodes need {needed} characters after the size, not {len(digits)}")
-        # The bits run down the columns of the adjacency matrix's upper triangle.
-        present = np.flatnonzero(np.unpackbits(digits[:, np.newaxis], axis=1)[:, 2:].ravel()[:pairs])
-        column_starts = np.arange(nodes) * np.arange(-1, nodes - 1) // 2
-        high = np.searchsorted(column_starts, present, "right") - 1
-        low = present - column_starts[high]
-        return GraphRecord(nodes, np.concatenate([low, high]), np.concatenate([high, low]))
-
-
-def _size_and_rest(digits: Array) -> tuple[int, Array]:
-    head = digits[:8].tolist()
-    start, stop = (0, 1) if head[0] != _LONGER else (2, 8) if head[1:2] == [_LONGER] else (1, 4)
-    return sum(digit << 6 * place for place, digit in enumerate(reversed(head[start:stop]))), digits[stop:]
+        return GraphRecord(nodes, edges.T.ravel(), edges.T[::-1].ravel())
 
 
 def read_graph6(path: PathLike, limits: Limits | None = None) -> Iterator[GraphRecord]:

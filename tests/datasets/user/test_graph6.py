@@ -22,7 +22,9 @@ def test_it_reads_what_networkx_wrote(nodes, density, seed, header):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("D?", "line 2: 5 nodes need 2 characters"),
+        ("D?", "line 2: the line is too long or too short for 5 nodes"),
+        ("D?{?", "line 2: the line is too long or too short for 5 nodes"),
+        ("~?", "line 2: the line ends within the number of nodes"),
         ("D!{", "line 2, column 2: '!' is not a graph6 character"),
         (":Fa@x^", "line 2: this is sparse6"),
         ("?", "line 2: the graph has no nodes"),
