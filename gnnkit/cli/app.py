@@ -115,7 +115,9 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name, command in COMMANDS.items():
-        app.command(name)(_with_error_handling(command))
+        # Left to itself, click cuts a summary off at the end of its line.
+        summary = (command.__doc__ or "").partition("\n\n")[0]
+        app.command(name, short_help=summary)(_with_error_handling(command))
     return app
 
 

@@ -18,7 +18,10 @@ def command(
     runs_dir: options.RunsDir = None,
     as_json: options.Json = False,
 ) -> None:
-    """Look for the faults that training would hide, on a few small graphs. It needs no dataset."""
+    """Look for the faults in a model that training would hide.
+
+    It runs on a few small graphs, and needs no dataset.
+    """
     from gnnkit.diagnostics.check.check import check
 
     checks = check(model, settings=parse_assignments(assignments or []))

@@ -31,7 +31,10 @@ def command(
     runs_dir: options.RunsDir = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score finished runs from their checkpoints. With --min or --max, an unfinished run fails too."""
+    """Score finished runs from their checkpoints.
+
+    With --min or --max, an unfinished run fails too.
+    """
     from gnnkit.experiment.evaluate import evaluate, runs_to_score
 
     low, high = -math.inf if least is None else least, math.inf if most is None else most

@@ -14,7 +14,7 @@ def command(
     data_dir: options.DataDir = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a dataset for DGL or PyTorch Geometric, or as TU text files."""
+    """Write a dataset for DGL or PyG, or as TU text files."""
     from gnnkit.data.store import load_dataset
     from gnnkit.datasets.export.export import export
 

@@ -28,7 +28,7 @@ def command(
     catalog: options.Catalog = None,
     as_json: options.Json = False,
 ) -> None:
-    """Describe a dataset, a run, or a model as it would be trained on --dataset."""
+    """Describe a dataset, a run, or a model on --dataset."""
     from gnnkit.cli.views import dataset as dataset_info
     from gnnkit.cli.views import model as model_info
     from gnnkit.data.catalog import load_catalog

@@ -31,7 +31,10 @@ def command(
     data_dir: options.DataDir = None,
     as_json: options.Json = False,
 ) -> None:
-    """Apply a finished run to new molecules or graphs: the input's rows, with predictions added."""
+    """Apply a finished run to new molecules or graphs.
+
+    It writes the input's rows, with predictions added.
+    """
     from gnnkit.core.settings import parse_assignments
     from gnnkit.prediction.predict import predict
 

@@ -49,7 +49,10 @@ def command(
     runs_dir: options.RunsDir = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compare finished runs: means, intervals, significance, and what makes the comparison unfair."""
+    """Compare finished runs in a table.
+
+    It gives means, intervals and significance, and names what makes the comparison unfair.
+    """
     from gnnkit.reporting.formats import choose_format, table
     from gnnkit.reporting.report import report
 

@@ -39,7 +39,7 @@ def command(
     catalog: options.Catalog = None,
     as_json: options.Json = False,
 ) -> None:
-    """Train the runs of a study that are missing or stale, here or on a cluster."""
+    """Train the runs that a study lacks, here or on a cluster."""
     from gnnkit.experiment.sweep.sweep import sweep
 
     keep_freed_memory()

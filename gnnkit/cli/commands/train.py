@@ -43,7 +43,10 @@ def command(
     catalog: options.Catalog = None,
     as_json: options.Json = False,
 ) -> None:
-    """Train a model on a dataset. A stopped run resumes, and a finished one is skipped."""
+    """Train a model on a dataset.
+
+    A stopped run resumes, and a finished one is skipped.
+    """
     from gnnkit.experiment.train import SomeRunsFailed, train
 
     keep_freed_memory()

@@ -26,7 +26,7 @@ def command(
     data_dir: options.DataDir = None,
     as_json: options.Json = False,
 ) -> None:
-    """Count the pairs of graphs that Weisfeiler-Lehman refinement, or a model, cannot tell apart."""
+    """Count the graph pairs that 1-WL or a model cannot tell apart."""
     from gnnkit.diagnostics.wl.wl import wl
 
     result = wl(
