@@ -9,6 +9,7 @@ from gnnkit.batching.parts import Parts
 from gnnkit.core.spec import Published
 from gnnkit.data.dataset import Dataset
 from gnnkit.experiment.plan import plan_runs
+from gnnkit.recipes.caveats import caveats
 from gnnkit.training.model import new_model
 
 
@@ -21,6 +22,7 @@ class ModelDescription:
     settings: dict[str, object]
     changes: dict[str, object]
     published: Published | None
+    caveats: list[str]
 
 
 def describe_model(model: str, dataset: Dataset, **options: Any) -> ModelDescription:
@@ -38,4 +40,5 @@ def describe_model(model: str, dataset: Dataset, **options: Any) -> ModelDescrip
         built.settings,
         spec.changes,
         spec.published,
+        caveats(spec.settings),
     )

@@ -16,6 +16,7 @@ from gnnkit.experiment.protocols import is_settled, known_specs, undecided_folds
 from gnnkit.experiment.runner import Placement, Run, run_spec
 from gnnkit.plugins.finding import find_plugin, pinned
 from gnnkit.recipes.catalog import find_model
+from gnnkit.recipes.caveats import caveats
 
 
 class SomeRunsFailed(RunFailed):
@@ -88,6 +89,8 @@ def train(
             grid=grid,
         )
         log.info("Device: %s", device)
+        for caveat in caveats(specs[0].settings):
+            log.warning("%s", caveat)
         where = dataset, runs_folder(runs_dir), Placement(gpu, cpu, threads), plugin
         if jobs > 1:
             from gnnkit.experiment.parallel_runs import train_side_by_side

@@ -10,6 +10,7 @@ from gnnkit.core.runs import Which
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, Published
 from gnnkit.data.quick import is_quick
 from gnnkit.experiment.protocols import Finished, Group
+from gnnkit.recipes.caveats import caveats
 from gnnkit.reporting.labels import Variant, common
 from gnnkit.reporting.statistics import deviation, margin, mean
 
@@ -63,6 +64,7 @@ def make_row(group: Group, score: Which, ddof: int) -> Row:
     centre, half = mean(scores), margin(scores)
     val = fmean(each.val if score == "best" else each.val_last_epoch for each in results)
     notes = [note for each in results for note in (*each.spec.dataset.notes, *each.notes)]
+    notes += caveats(spec.settings)
     settings = common([each.settings for each in results]) | (group.changes if spec.search else {})
     return Row(
         dataset=spec.dataset.name,

@@ -33,6 +33,7 @@ def show_model(model: "ModelDescription", *, as_json: bool) -> None:
         return
     summary = {"model": model.model, "dataset": model.dataset, "parameters": f"{model.params:,}"}
     summary |= {"metric": model.metric} | _published(model.published)
+    summary |= {"caveat": "; ".join(model.caveats)} if model.caveats else {}
     show(_facts(summary), "", _settings(model.settings, model.changes))
 
 
