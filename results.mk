@@ -1,5 +1,5 @@
 .PHONY: results
 
-# docs/results.md, its plots and the ZINC table of README.md, from the records in results/.
+# The marked tables of docs/results.md and README.md, from the records in results/.
 results: install
-	$(BIN)/python -m tools.results_page
+	$(BIN)/python -m tools.results

@@ -45,9 +45,9 @@ def grids(report: Report) -> Iterator[Grid]:
         yield from (pivot_grid(pivot, table, report) for pivot in report.pivots(table))
 
 
-def main_grid(table: Table, report: Report) -> Grid:
+def columns(table: Table) -> dict[str, list[Cell]]:
     decimals = _decimals(table)
-    columns: dict[str, Callable[[Row], Cell]] = {
+    makers: dict[str, Callable[[Row], Cell]] = {
         "model": lambda row: Cell(row.label),
         "params": lambda row: Cell(f"{row.params:,}", row.params),
         "n": lambda row: Cell(str(row.n), row.n),
@@ -58,13 +58,16 @@ def main_grid(table: Table, report: Report) -> Grid:
         "s/epoch": lambda row: Cell(_seconds(row.seconds_per_epoch), row.seconds_per_epoch),
         "published": lambda row: _published(row.published),
     }
-    cells = {heading: [cell(row) for row in table.rows] for heading, cell in columns.items()}
-    filled = {heading: column for heading, column in cells.items() if set(column) != {Cell()}}
+    return {heading: [cell(row) for row in table.rows] for heading, cell in makers.items()}
+
+
+def main_grid(table: Table, report: Report) -> Grid:
+    filled = {heading: column for heading, column in columns(table).items() if set(column) != {Cell()}}
     return Grid(
-        _title(table, report),
+        title(table, report),
         list(filled),
         [list(line) for line in zip(*filled.values(), strict=True)],
-        [*_notes(table), *_sources(table), *_unequal_machines(table), *_legend(table, report.ddof)],
+        [*table_notes(table), *sources(table), *_unequal_machines(table), *_legend(table, report.ddof)],
     )
 
 
@@ -74,16 +77,16 @@ def pivot_grid(pivot: Pivot, table: Table, report: Report) -> Grid:
         [Cell(label), *(_score(row, decimals) if row else Cell() for row in rows)]
         for label, rows in pivot.lines.items()
     ]
-    notes = list(_notes(table))
+    notes = list(table_notes(table))
     for label, rows in pivot.lines.items():
         if sizes := [key for key in varying_sizes([row for row in rows if row]) if key != pivot.setting]:
             notes.append(f"Along {label}, these change too: {', '.join(sizes)}.")
     if any(cell.bold for line in lines for cell in line):
         notes.append(BOLD_MEANS)
-    return Grid(_title(table, report, f", by {pivot.setting}"), ["model", *pivot.values], lines, notes)
+    return Grid(title(table, report, f", by {pivot.setting}"), ["model", *pivot.values], lines, notes)
 
 
-def _title(table: Table, report: Report, detail: str = "") -> str:
+def title(table: Table, report: Report, detail: str = "") -> str:
     direction = "lower" if table.metric in LOWER_IS_BETTER else "higher"
     epoch = "an optimistic epoch" if table.rows[0].optimistic else _EPOCH[report.score]
     name = f"{table.name} (not comparable)" if table.rows[0].quick else table.name
@@ -128,7 +131,7 @@ def _tested(table: Table) -> bool:
     return any(row.p is not None for row in table.rows)
 
 
-def _notes(table: Table) -> Iterator[str]:
+def table_notes(table: Table) -> Iterator[str]:
     results = [result for row in table.rows for _, result in row.finished]
     of_data = distinct(note for result in results for note in result.spec.dataset.notes)
     yield from (f"Note on the data: {note}" for note in of_data)
@@ -144,7 +147,7 @@ def _notes(table: Table) -> Iterator[str]:
         yield f"Changed from the default recipe throughout: {', '.join(shared)}."
 
 
-def _sources(table: Table) -> Iterator[str]:
+def sources(table: Table) -> Iterator[str]:
     holders = defaultdict(list)
     for row in table.rows:
         if row.published:

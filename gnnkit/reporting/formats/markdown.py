@@ -14,20 +14,20 @@ _STARTS_A_LIST = re.compile(r"^( |[-+]|\d+[.)])")
 
 
 def render(report: Report) -> str:
-    blocks = [block for grid in grids(report) for block in _blocks(grid)] or ["No run has finished."]
+    parts = [block for grid in grids(report) for block in blocks(grid)] or ["No run has finished."]
     if report.warnings:
-        blocks += ["### Warnings", _bullets(report.warnings)]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+        parts += ["### Warnings", _bullets(report.warnings)]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _blocks(grid: Grid) -> list[str]:
+def blocks(grid: Grid) -> list[str]:
     lines = [
         [*map(escape, grid.headings)],
         [":--", *["--:"] * (len(grid.headings) - 1)],
         *([*map(_cell, line)] for line in grid.lines),
     ]
     table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return [f"### {escape(grid.title)}", table, _bullets(grid.notes)]
+    return [grid.title and f"### {escape(grid.title)}", table, _bullets(grid.notes)]
 
 
 def _cell(cell: Cell) -> str:
