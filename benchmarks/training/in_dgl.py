@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.training.peer import AGGREGATORS, SCALERS, Inputs, PeerNetwork, PeerTraining, gin_mlp
-from gnnkit.ops.dgl_library import import_dgl
+from gnnkit.core.dgl import import_dgl
 
 dgl = import_dgl()
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from gnnkit.core.dgl import import_dgl
 from gnnkit.core.errors import InputError
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field, Schema
 from gnnkit.files.archives import Limits
-from gnnkit.ops.dgl_library import import_dgl
 
 ENDINGS = (".bin", ".dgl", ".dgraph")
 

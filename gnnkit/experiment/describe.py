@@ -9,6 +9,7 @@ from gnnkit.batching.parts import Parts
 from gnnkit.core.spec import Published
 from gnnkit.data.dataset import Dataset
 from gnnkit.experiment.plan import plan_runs
+from gnnkit.recipes.catalog import ModelEntry
 from gnnkit.recipes.caveats import caveats
 from gnnkit.training.model import new_model
 
@@ -25,13 +26,11 @@ class ModelDescription:
     caveats: list[str]
 
 
-def describe_model(model: str, dataset: Dataset, **options: Any) -> ModelDescription:
+def describe_model(model: ModelEntry, dataset: Dataset, **options: Any) -> ModelDescription:
     """`options` are those of `plan_runs`."""
     spec, cpu = plan_runs(model, dataset, **options)[0], torch.device("cpu")
     parts = Parts(dataset, spec, cpu)
-    built = new_model(
-        spec, parts.schema, parts.for_training()[1], cpu, model if spec.model.source_id else None
-    )
+    built = new_model(spec, parts.schema, parts.for_training()[1], cpu, model.plugins)
     return ModelDescription(
         spec.model.name,
         dataset.name,

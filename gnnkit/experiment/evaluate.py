@@ -24,6 +24,7 @@ from gnnkit.data.shards import graph_digests
 from gnnkit.data.store import DatasetNotFound, load_dataset
 from gnnkit.experiment.recording import Recorder, describe
 from gnnkit.experiment.records import Scoring
+from gnnkit.plugins.finding import find_plugin
 from gnnkit.tasks.multitask import Multitask, compare_with_mean
 from gnnkit.tasks.tours import has_tours, tour_details
 from gnnkit.training.engines.eager import run_over
@@ -69,10 +70,11 @@ def evaluate(
     finished = _finished(runs_to_score(as_paths(runs)))
     if model is not None and not any(run.result().spec.model.source_id for run in finished):
         raise InputError("--model has no effect: none of these runs was trained with a plug-in")
+    plugins = () if model is None else (find_plugin(model),)
     recorder = None if save_records is None else Recorder(save_records, data_dir)
     for run in finished:
         result = run.result()
-        trained = load_model(run, device, which, model if result.spec.model.source_id else None)
+        trained = load_model(run, device, which, plugins)
         if (trained_on := result.spec.dataset) not in opened:
             opened[trained_on] = dataset or _own_dataset(trained_on, run, data_dir)
         data = opened[trained_on]

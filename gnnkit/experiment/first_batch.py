@@ -12,8 +12,8 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.schema import Schema
-from gnnkit.models.plugins.errors import Blame, LayerFailed
-from gnnkit.plugins.finding import find_plugin
+from gnnkit.plugins.blame import Blame, PluginFailed
+from gnnkit.plugins.finding import Plugins
 from gnnkit.training.model import Model, new_model
 from gnnkit.training.runtime import choose_device
 
@@ -25,7 +25,7 @@ class Trials:
         self._device = choose_device(gpu, cpu)
         self._samples: dict[Hashable, tuple[Schema, Statistics, Batch]] = {}
 
-    def take(self, spec: RunSpec, dataset: Dataset, plugin: str | None) -> None:
+    def take(self, spec: RunSpec, dataset: Dataset, plugins: Plugins) -> None:
         train = spec.settings.train
         # A sampled batch has edges for each layer, so it suits only the model that it was drawn for.
         key = dataset.content_id, spec.settings.data, train.backend, train.sampler and spec.config_id
@@ -35,12 +35,12 @@ class Trials:
             self._samples[key] = parts.schema, statistics, next(batches.epoch())
         schema, statistics, batch = self._samples[key]
         with torch.random.fork_rng(devices=[]):
-            model = new_model(spec, schema, statistics, self._device, plugin)
-            if plugin:
-                try_batch(model, batch, plugin)
+            model = new_model(spec, schema, statistics, self._device, plugins)
+            if plugins:
+                try_batch(model, batch, plugins)
 
 
-def try_batch(model: Model, batch: Batch, plugin: str) -> None:
+def try_batch(model: Model, batch: Batch, plugins: Plugins) -> None:
     """Forward and backward as in training, then forward as in scoring."""
     # The backward pass has no Python lines. In this mode torch warns with those of the forward pass.
     with (
@@ -55,8 +55,8 @@ def try_batch(model: Model, batch: Batch, plugin: str) -> None:
                 loss.backward()
             with torch.no_grad():
                 model.network.eval()(batch.graph)
-        except LayerFailed as error:
+        except PluginFailed as error:
             raise InputError(str(error)) from error
         except (RuntimeError, TypeError, ValueError) as error:
             trace = "".join(str(each.message) for each in warned)
-            raise Blame(find_plugin(plugin)).explain(error, trace=trace) from error
+            raise Blame(*plugins).explain(error, trace=trace) from error

@@ -34,7 +34,7 @@ _NOT_SEARCHED = {
 
 
 def plan_runs(
-    model: str,
+    model: str | ModelEntry,
     dataset: Dataset,
     *,
     seeds: Sequence[int] = (DEFAULT_SEED,),
@@ -53,7 +53,8 @@ def plan_runs(
     """
     if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
         raise InputError(f"seeds must be distinct whole numbers from 0, not {list(seeds)}")
-    entry, protocol = find_model(model), _choose_protocol(protocol, dataset)
+    entry = find_model(model) if isinstance(model, str) else model
+    protocol = _choose_protocol(protocol, dataset)
     given = _flat(settings)
     for key, flag, value in (("train.epochs", "--epochs", epochs), ("train.backend", "--backend", backend)):
         if value is not None and given.setdefault(key, value) != value:

@@ -1,12 +1,21 @@
-"""Runs one spec in this process, unless it is finished already."""
+"""One run: what it needs, where it executes, and what it gives."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder, RunResult
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
+from gnnkit.plugins.finding import Plugins
+
+
+@dataclass(frozen=True, eq=False)
+class RunTask:
+    """A spec, with the data and the users' code that its ids stand for."""
+
+    spec: RunSpec
+    dataset: Dataset
+    plugins: Plugins = ()
 
 
 @dataclass(frozen=True)
@@ -42,35 +51,9 @@ class Run:
         return place | {key: getattr(self.result, key) for key in keys} | {"skipped": self.skipped}
 
 
-def finished_run(folder: RunFolder) -> Run | None:
-    """The run, if it is finished and its checkpoints are whole. It needs no torch."""
-    if not folder.finished:
-        return None
-    result = folder.result()
-    folder.verify_checkpoints(result)
-    return Run(folder.path, result, skipped=True)
-
-
-def run_spec(
-    spec: RunSpec, dataset: Dataset, runs_dir: Path, placement: Placement, plugin: str | None = None
-) -> Run:
-    """`plugin` is the user's `--model`, where the spec is for a plug-in."""
-    folder = RunFolder.of(spec, runs_dir)
-    if run := finished_run(folder):
-        log.info("Skipping %s, which is finished", folder.path)
-        return run
-    if plugin and not folder.info_file.exists():
-        from gnnkit.experiment.first_batch import Trials
-
-        Trials(placement.gpu, placement.cpu).take(spec, dataset, plugin)
-    return train_spec(spec, dataset, folder, placement, plugin)
-
-
-def train_spec(
-    spec: RunSpec, dataset: Dataset, folder: RunFolder, placement: Placement, plugin: str | None
-) -> Run:
+def train_task(task: RunTask, folder: RunFolder, placement: Placement) -> None:
     from gnnkit.training.run import execute
     from gnnkit.training.runtime import choose_device
 
     device = choose_device(placement.gpu, placement.cpu)
-    return Run(folder.path, execute(spec, folder, dataset, device, placement.threads, plugin))
+    execute(task.spec, folder, task.dataset, device, placement.threads, task.plugins)

@@ -1,39 +1,30 @@
-"""Takes planned runs through an executor, stage by stage. The run folders are the only record."""
+"""Takes the runs of `train` and `sweep` to their end, stage by stage. Its only state is the run folders."""
 
 import time
 import traceback
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 import filelock
 
-from gnnkit.core.errors import GnnkitError, InputError
+from gnnkit.core.errors import GnnkitError, InputError, RunFailed
 from gnnkit.core.files import LOCK_NAME, write_json
 from gnnkit.core.progress import log
 from gnnkit.core.runs import Failure, RunFolder
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.executors import Executor
-from gnnkit.experiment.protocols import is_settled, known_specs, next_specs
-from gnnkit.experiment.runner import Placement, finished_run, train_spec
-from gnnkit.plugins.finding import Plugin, pinned
+from gnnkit.executors.base import Endings
+from gnnkit.experiment.protocols import is_settled, known_specs, next_specs, undecided_folds
+from gnnkit.experiment.runner import Placement, RunTask, train_task
 
 State = Literal["trained", "skipped", "failed", "done", "running", "pending"]
 
 _SECONDS_BETWEEN_LOOKS = 2.0
 _UNSHARED = "its worker left no result here; all machines must see the data and the runs at the same paths"
-
-
-@dataclass(frozen=True, eq=False)
-class RunTask:
-    """All that another machine needs, given the shared folders. A plug-in's text travels with it."""
-
-    spec: RunSpec
-    dataset: Path
-    plugin: Plugin | None = None
 
 
 @dataclass(frozen=True)
@@ -44,64 +35,116 @@ class Outcome:
     detail: str = ""
 
 
-def states(tasks: Sequence[RunTask], runs_dir: Path) -> list[Outcome]:
+def states(tasks: Sequence[RunTask], runs_dir: Path, *, verify_candidates: bool = True) -> list[Outcome]:
     """Whether each run that is known so far is done, running, pending or failed."""
-    return [_state(spec, runs_dir) for spec in known_specs([task.spec for task in tasks], runs_dir)]
+    specs = known_specs([task.spec for task in tasks], runs_dir)
+    return [_state(spec, runs_dir, verify=verify_candidates or not spec.is_selection) for spec in specs]
+
+
+def failures(outcomes: Sequence[Outcome], runs_dir: Path) -> list[str]:
+    """A sentence for each failed run, and for each nested fold that can have no winner."""
+    failed = [f"{each.path}: {each.detail}" for each in outcomes if each.state == "failed"]
+    return failed + undecided_folds([each.spec for each in outcomes], runs_dir)
+
+
+def try_models(
+    tasks: Sequence[RunTask],
+    runs_dir: Path,
+    placement: Placement,
+    blaming: Callable[[RunSpec], AbstractContextManager[object]] = nullcontext,
+) -> None:
+    """Build each model that is about to be trained, and give a plug-in a trial batch."""
+    if ready := _ready(tasks, runs_dir):
+        from gnnkit.experiment.first_batch import Trials
+
+        trials = Trials(placement.gpu, placement.cpu)
+        for task in {task.spec.config_id: task for task in ready}.values():
+            with blaming(task.spec):
+                trials.take(task.spec, task.dataset, task.plugins)
 
 
 def carry_out(
-    tasks: Sequence[RunTask], runs_dir: Path, executor: Executor, placement: Placement
+    tasks: Sequence[RunTask], runs_dir: Path, executor: Executor | None, placement: Placement
 ) -> list[Outcome]:
-    """Train what is unfinished. Each run ends as trained, skipped or failed."""
-    planned, by_row = [task.spec for task in tasks], {task.spec.row_id: task for task in tasks}
-    trainer, tried = _Trainer(runs_dir.absolute(), placement), set[str]()
-    while ready := next_specs(planned, runs_dir, tried):
-        tried |= {spec.run_id for spec in ready}
+    """Train what is unfinished. Each run ends as trained, skipped or failed.
+
+    Under an executor, whatever goes wrong fails one run. With none, runs take turns in this process, and
+    only a `RunFailed` is a run's own: any other error, a damaged or a busy folder included, is raised.
+    """
+    if executor is None:
+        _verify_finished(tasks, runs_dir)
+    worker, tried = _Worker(runs_dir.absolute(), placement), set[str]()
+    while stage := _ready(tasks, runs_dir, tried):
+        tried |= {task.spec.run_id for task in stage}
         # A run that another process is training is waited for, so it goes last.
-        ready.sort(key=lambda spec: _is_running(RunFolder.of(spec, runs_dir)))
-        for spec in ready:
-            RunFolder.of(spec, runs_dir).failure_file.unlink(missing_ok=True)
-        stage = [replace(by_row[spec.row_id], spec=spec) for spec in ready]
-        with closing(executor.map(trainer, stage)) as endings:
+        stage.sort(key=lambda task: _is_running(RunFolder.of(task.spec, runs_dir)))
+        for task in stage:
+            RunFolder.of(task.spec, runs_dir).failure_file.unlink(missing_ok=True)
+        endings = executor.map(worker, _portable(stage)) if executor else _in_turn(stage, runs_dir, placement)
+        with closing(endings):
             for number, (task, failure) in enumerate(endings, 1):
                 folder = RunFolder.of(task.spec, runs_dir)
                 if not folder.finished and not folder.failure():
                     write_json(folder.failure_file, Failure(failure or _UNSHARED))
-                log.info(
-                    "[%d/%d] %s %s",
-                    number,
-                    len(stage),
-                    "Trained" if folder.finished else "Failed",
-                    folder.path,
-                )
+                ending = "Trained" if folder.finished else "Failed"
+                log.info("[%d/%d] %s %s", number, len(stage), ending, folder.path)
+                if task.spec.is_selection and folder.diverged:
+                    log.warning("%s: %s; this candidate loses", folder.path, folder.failure())
     return [
         replace(each, state="trained" if each.spec.run_id in tried else "skipped")
         if each.state == "done"
         else each
-        for each in states(tasks, runs_dir)
+        for each in states(tasks, runs_dir, verify_candidates=executor is not None)
     ]
 
 
+def _ready(tasks: Sequence[RunTask], runs_dir: Path, tried: Collection[str] = ()) -> list[RunTask]:
+    """A run that a protocol adds has the data and the plug-ins of its row."""
+    by_row = {task.spec.row_id: task for task in tasks}
+    specs = next_specs([task.spec for task in tasks], runs_dir, tried)
+    return [replace(by_row[spec.row_id], spec=spec) for spec in specs]
+
+
+def _verify_finished(tasks: Sequence[RunTask], runs_dir: Path) -> None:
+    for spec in known_specs([task.spec for task in tasks], runs_dir):
+        if not spec.is_selection and (folder := RunFolder.of(spec, runs_dir)).finished:
+            folder.verify_checkpoints(folder.result())
+            log.info("Skipping %s, which is finished", folder.path)
+
+
+def _in_turn(stage: Sequence[RunTask], runs_dir: Path, placement: Placement) -> Endings[RunTask]:
+    for task in stage:
+        try:
+            train_task(task, RunFolder.of(task.spec, runs_dir), placement)
+        except RunFailed as error:
+            yield task, str(error)
+        else:
+            yield task, None
+
+
+def _portable(stage: Sequence[RunTask]) -> list[RunTask]:
+    """For another process, which may have another working folder, and should not be sent cached shards."""
+    bare = {each: Dataset(each.path.absolute()) for each in {task.dataset for task in stage}}
+    return [replace(task, dataset=bare[task.dataset]) for task in stage]
+
+
 @dataclass(frozen=True)
-class _Trainer:
-    """The work of a worker. It notes a failure in the run's folder, since the sweep may be gone by then."""
+class _Worker:
+    """It notes a failure in the run's folder, since the sweep may be gone by then."""
 
     runs_dir: Path
     placement: Placement
     opened: dict[Path, Dataset] = field(default_factory=dict, compare=False)  # so that each is verified once
 
     def __call__(self, task: RunTask) -> None:
-        folder, plugin = RunFolder.of(task.spec, self.runs_dir), task.plugin
+        folder = RunFolder.of(task.spec, self.runs_dir)
         if _is_running(folder):
             log.info("Waiting for the process that is training %s", folder.path)
         while _is_running(folder):
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         try:
-            with pinned(plugin):
-                given = plugin.given if plugin else None
-                if task.dataset not in self.opened:
-                    self.opened[task.dataset] = Dataset(task.dataset)
-                train_spec(task.spec, self.opened[task.dataset], folder, self.placement, given)
+            dataset = self.opened.setdefault(task.dataset.path, task.dataset)
+            train_task(replace(task, dataset=dataset), folder, self.placement)
         except Exception as error:
             if _is_running(folder):  # another process took it in the meantime
                 return self(task)
@@ -113,10 +156,12 @@ class _Trainer:
         return None
 
 
-def _state(spec: RunSpec, runs_dir: Path) -> Outcome:
+def _state(spec: RunSpec, runs_dir: Path, *, verify: bool) -> Outcome:
     folder = RunFolder.of(spec, runs_dir)
     try:
-        if finished_run(folder):
+        if folder.finished:
+            if verify:
+                folder.verify_checkpoints(folder.result())
             return Outcome(spec, folder.path, "done")
         epochs = len(folder.history())
         progress = f"after epoch {epochs}" if epochs else ""

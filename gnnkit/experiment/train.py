@@ -6,15 +6,15 @@ from typing import Any
 
 from gnnkit.core.errors import InputError, RunFailed
 from gnnkit.core.folders import PathLike, runs_folder
-from gnnkit.core.ids import short
 from gnnkit.core.progress import log
-from gnnkit.core.spec import RunSpec
+from gnnkit.core.runs import RunFolder
 from gnnkit.data.dataset import Dataset
 from gnnkit.datasets.generation.generate import ensure_dataset
+from gnnkit.executors import Resources, make_executor
+from gnnkit.executors.workers import available_cores
 from gnnkit.experiment.plan import DEFAULT_SEED, plan_runs
-from gnnkit.experiment.protocols import is_settled, known_specs, undecided_folds
-from gnnkit.experiment.runner import Placement, Run, run_spec
-from gnnkit.plugins.finding import find_plugin, pinned
+from gnnkit.experiment.runner import Placement, Run, RunTask
+from gnnkit.experiment.scheduler import carry_out, failures, try_models
 from gnnkit.recipes.catalog import find_model
 from gnnkit.recipes.caveats import caveats
 
@@ -33,7 +33,7 @@ def open_dataset(
     """Load or generate it, and say which version was taken."""
     if not isinstance(dataset, Dataset):
         dataset = ensure_dataset(dataset, data_dir=data_dir, catalog=Path(catalog) if catalog else None)
-    log.info("Dataset: %s@%s", dataset.name, short(dataset.content_id))
+    log.info("Dataset: %s", dataset.label)
     return dataset
 
 
@@ -67,60 +67,38 @@ def train(
 
     if seed is not None and seeds is not None:
         raise InputError("give --seed or --seeds, not both")
-    for flag, count in {"--threads": threads, "--jobs": jobs}.items():
-        if count is not None and count < 1:
-            raise InputError(f"{flag} must be at least 1, not {count}")
+    shared_out = max(available_cores() // max(jobs, 1), 1)
+    resources = Resources(jobs, shared_out if threads is None else threads, gpus=gpu is None and not cpu)
     # These two come first, so that a slip is not found only after a dataset has been generated.
-    plugin = model if find_model(model).source_id else None
-    device = choose_device(gpu, cpu)
-    with pinned(find_plugin(plugin) if plugin else None):
-        dataset = open_dataset(dataset, data_dir, catalog)
-        specs = plan_runs(
-            model,
-            dataset,
-            seeds=[DEFAULT_SEED if seed is None else seed] if seeds is None else seeds,
-            epochs=epochs,
-            params=params,
-            recipe=recipe,
-            protocol=protocol,
-            backend=backend,
-            config=config,
-            settings=settings,
-            grid=grid,
-        )
-        log.info("Device: %s", device)
-        for caveat in caveats(specs[0].settings):
-            log.warning("%s", caveat)
-        where = dataset, runs_folder(runs_dir), Placement(gpu, cpu, threads), plugin
-        if jobs > 1:
-            from gnnkit.experiment.parallel_runs import train_side_by_side
-
-            runs, failures = train_side_by_side(specs, *where, jobs)
-        else:
-            runs, failures = _train_in_turn(specs, *where)
-    if failures:
-        raise SomeRunsFailed(failures, runs)
+    entry, device = find_model(model), choose_device(gpu, cpu)
+    dataset, root = open_dataset(dataset, data_dir, catalog), runs_folder(runs_dir)
+    specs = plan_runs(
+        entry,
+        dataset,
+        seeds=[DEFAULT_SEED if seed is None else seed] if seeds is None else seeds,
+        epochs=epochs,
+        params=params,
+        recipe=recipe,
+        protocol=protocol,
+        backend=backend,
+        config=config,
+        settings=settings,
+        grid=grid,
+    )
+    log.info("Device: %s", device)
+    for caveat in caveats(specs[0].settings):
+        log.warning("%s", caveat)
+    tasks = [RunTask(spec, dataset, entry.plugins) for spec in specs]
+    executor = make_executor("local", resources, root) if jobs > 1 else None
+    placement = Placement(gpu, cpu, resources.threads if executor else threads)
+    if executor or entry.plugins:  # else the run itself raises the slip, and the data is read only once
+        try_models(tasks, root, placement)
+    outcomes = carry_out(tasks, root, executor, placement)
+    runs = [
+        Run(each.path, RunFolder(each.path).result(), skipped=each.state == "skipped")
+        for each in outcomes
+        if each.state in ("trained", "skipped") and not each.spec.is_selection
+    ]
+    if failed := failures(outcomes, root):
+        raise SomeRunsFailed(failed, runs)
     return runs
-
-
-def _train_in_turn(
-    planned: list[RunSpec], dataset: Dataset, runs_dir: Path, placement: Placement, plugin: str | None
-) -> tuple[list[Run], list[str]]:
-    runs, failures = [], []
-    for spec in planned:
-        if spec.is_selection and not is_settled(spec, runs_dir):
-            try:
-                run_spec(spec, dataset, runs_dir, placement, plugin)
-            except RunFailed as error:
-                if is_settled(spec, runs_dir):
-                    log.warning("%s; this candidate loses", error)
-                else:
-                    failures.append(str(error))
-    failures += undecided_folds(planned, runs_dir)
-    for spec in known_specs(planned, runs_dir):
-        if not spec.is_selection:
-            try:
-                runs.append(run_spec(spec, dataset, runs_dir, placement, plugin))
-            except RunFailed as error:
-                failures.append(str(error))
-    return runs, failures

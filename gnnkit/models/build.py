@@ -15,6 +15,7 @@ from gnnkit.models.arguments import share_out
 from gnnkit.models.network import Blueprint, Network
 from gnnkit.models.registry import layer_class, network_class
 from gnnkit.nn import UnsuitableWidth
+from gnnkit.plugins.finding import Plugins
 
 _WIDEST = 1 << 13
 _LONGEST_GAP = 64  # between two widths that a layer accepts
@@ -28,10 +29,10 @@ class Builder:
         schema: Schema,
         statistics: Statistics,
         outputs: dict[Level, int],
-        plugin: str | None = None,
+        plugins: Plugins = (),
     ) -> None:
         self._name = model.name
-        self._network, layer = network_class(model), layer_class(model, plugin)
+        self._network, layer = network_class(model), layer_class(model, plugins)
         self._arguments, layer_args = share_out(settings.args, self._network, layer)
         self._plan = Blueprint(settings, schema, statistics, outputs, layer, layer_args)
 

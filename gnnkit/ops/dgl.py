@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gnnkit.core.dgl import import_dgl
 from gnnkit.graph import Graph
 from gnnkit.ops import reference
-from gnnkit.ops.dgl_library import import_dgl, to_dgl
+from gnnkit.ops.dgl_library import to_dgl
 
 _dgl = import_dgl()
 

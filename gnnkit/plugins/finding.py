@@ -1,18 +1,16 @@
-"""Users' own layers, found and hashed without being imported.
+"""Users' own code, found and hashed without being imported.
 
 A plug-in is `file.py:Class`, `module:Class`, or a name in the entry-point group `gnnkit.layers`.
 """
 
 import functools
 import importlib.metadata
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.ids import file_checksum, id_of
+from gnnkit.core.ids import file_checksum, id_of, short
 from gnnkit.core.names import normalise
 from gnnkit.plugins.sources import Source, find_library, find_own_module, read_sources
 
@@ -21,7 +19,10 @@ ENTRY_POINT_GROUP = "gnnkit.layers"
 
 @dataclass(frozen=True)
 class Plugin:
-    """`sources` is the text that was hashed, by module. It is empty for a class of an installed package."""
+    """`sources` is the text that was hashed, by module; a class of an installed package has none.
+
+    That text is what gets imported, here or on a worker, so runs under way outlast an edit of the file.
+    """
 
     given: str
     name: str
@@ -31,17 +32,8 @@ class Plugin:
     sources: dict[str, Source]
 
 
-_pinned: ContextVar[Plugin | None] = ContextVar("pinned", default=None)
-
-
-@contextmanager
-def pinned(plugin: Plugin | None) -> Iterator[None]:
-    """Keep to the text as it was read, so that runs under way outlast an edit of the file."""
-    token = _pinned.set(plugin)
-    try:
-        yield
-    finally:
-        _pinned.reset(token)
+# The code that the user named just now. A stored run alone never causes any to be imported.
+Plugins = tuple[Plugin, ...]
 
 
 @functools.cache
@@ -52,8 +44,6 @@ def installed_layers() -> dict[str, str]:
 
 
 def find_plugin(given: str) -> Plugin:
-    if (plugin := _pinned.get()) and plugin.given == given:
-        return plugin
     offered = installed_layers().get(normalise(given))
     place, _, class_name = (part.strip() for part in (offered or given).rpartition(":"))
     if not place or not class_name.isidentifier():
@@ -69,6 +59,22 @@ def find_plugin(given: str) -> Plugin:
         module, sources, texts = place, {}, _package_checksums(place)
     name = normalise(given) if offered else f"{place}:{class_name}"
     return Plugin(given, name, module, class_name, id_of([class_name, texts]), sources)
+
+
+def plugin_of_run(name: str, source_id: str, plugins: Plugins) -> Plugin:
+    """The one among `plugins` that a run knows by this name and hash."""
+    for plugin in plugins:
+        if plugin.source_id == source_id:
+            return plugin
+    if not plugins:
+        raise InputError(
+            f"the run was trained with the plug-in {name}, and a run's folder never causes code to be "
+            f"imported; name it again with --model {shlex.quote(name)}"
+        )
+    raise InputError(
+        f"{plugins[0].given} is not the source of this run of {name}: with the modules that it imports, its "
+        f"hash is {short(plugins[0].source_id)}, not {short(source_id)}"
+    )
 
 
 def _existing(place: str) -> Path:

@@ -15,6 +15,7 @@ from gnnkit.data.columns import concatenate
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field, Level, Schema
 from gnnkit.features.registry import computed_features, parse_features
+from gnnkit.plugins.finding import find_plugin
 from gnnkit.prediction.fields import Seen
 from gnnkit.recipes.catalog import list_models
 from gnnkit.training.model import load_model
@@ -31,14 +32,15 @@ class Ensemble:
         runs: Sequence[RunFolder],
         device: torch.device,
         which: Which,
-        plugin: str | None,
+        model: str | None,
         level: str | None,
     ) -> None:
         self.runs, self.device = _one_configuration(runs), device
         result = self.runs[0].result()
         self.settings, self.threads = result.spec.settings, result.environment.threads
-        _check_model(result.spec.model.name, bool(result.spec.model.source_id), plugin, self.runs[0])
-        self.models = [load_model(run, device, which, plugin) for run in self.runs]
+        _check_model(result.spec.model.name, bool(result.spec.model.source_id), model, self.runs[0])
+        plugins = () if model is None else (find_plugin(model),)
+        self.models = [load_model(run, device, which, plugins) for run in self.runs]
         self.schema = self.models[0].header.schema
         derived = {feature.field for feature in parse_features(self.settings.data.features)}
         self.inputs = [f for f in self.schema.fields if f.role == "input" and f not in derived]

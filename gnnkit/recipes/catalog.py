@@ -15,7 +15,7 @@ from gnnkit.core.files import read_toml
 from gnnkit.core.names import choose, normalise
 from gnnkit.core.spec import Frozen, ModelRef, Published
 from gnnkit.data.schema import LEVELS, Level
-from gnnkit.plugins.finding import find_plugin, installed_layers
+from gnnkit.plugins.finding import Plugins, find_plugin, installed_layers
 from gnnkit.recipes.model_classes import LAYERS
 
 _HERE = Path(__file__).parent
@@ -52,6 +52,7 @@ class ModelEntry(Frozen, frozen=True):
     fixed: tuple[str, ...] = ()  # settings, or sections such as "optim", that would have no effect on it
     rules: tuple[Rule, ...] = ()
     source_id: str | None = None
+    plugins: Plugins = ()
 
     @property
     def ref(self) -> ModelRef:
@@ -93,16 +94,13 @@ def _summary(place: str) -> str:
 
 
 def find_model(name: str) -> ModelEntry:
-    if ":" in name or name.endswith(".py"):
-        return _plugin_entry(name)
-    entry = list_models()[choose(name, list_models(), "model")]
-    is_installed = entry.network == "stack" and entry.layer is None
-    return _plugin_entry(entry.name) if is_installed else entry
-
-
-def _plugin_entry(name: str) -> ModelEntry:
+    """A plug-in is read here, once. From then on it travels as the entry's `plugins`."""
+    if ":" not in name and not name.endswith(".py"):
+        name = choose(name, list_models(), "model")
+        if (entry := list_models()[name]).layer or entry.network != "stack":
+            return entry
     plugin = find_plugin(name)
-    return ModelEntry(plugin.name, f"The plug-in {plugin.given}", source_id=plugin.source_id)
+    return ModelEntry(plugin.name, f"The plug-in {name}", source_id=plugin.source_id, plugins=(plugin,))
 
 
 @functools.cache

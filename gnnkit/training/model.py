@@ -14,6 +14,7 @@ from gnnkit.data.schema import Schema
 from gnnkit.models.build import Builder, count_parameters
 from gnnkit.models.network import Network
 from gnnkit.nn.modules import use_backend
+from gnnkit.plugins.finding import Plugins
 from gnnkit.tasks.task import Task
 from gnnkit.training.checkpoint import Header, load_checkpoint
 
@@ -38,12 +39,12 @@ def new_model(
     schema: Schema,
     statistics: Statistics,
     device: torch.device,
-    plugin: str | None = None,
+    plugins: Plugins = (),
     width: int | None = None,
 ) -> Model:
     """Initial weights are drawn on the CPU, so they are the same on every device."""
     task = Task(schema, statistics, spec.settings.train)
-    builder = Builder(spec.model, spec.settings.model, schema, statistics, task.outputs, plugin)
+    builder = Builder(spec.model, spec.settings.model, schema, statistics, task.outputs, plugins)
     width = width or builder.choose_width()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(spec.seed, "init", spec.fold))
@@ -59,16 +60,14 @@ def on_reference(spec: RunSpec) -> RunSpec:
     return replace(spec, settings=replace(spec.settings, train=train))
 
 
-def load_model(
-    run: RunFolder, device: torch.device, which: Which = "best", plugin: str | None = None
-) -> Model:
+def load_model(run: RunFolder, device: torch.device, which: Which = "best", plugins: Plugins = ()) -> Model:
     if not run.finished:
         raise InputError(f"the run is {run.why_unfinished()}", path=run.path)
     header, tensors = load_checkpoint(run.checkpoint_file(which))
     run.verify_checkpoint(which, run.result())
     refused = device.type == "cuda" and run.result().engine.kernels_refused
     spec = on_reference(header.spec) if refused else header.spec
-    model = new_model(spec, header.schema, header.statistics, device, plugin, header.width)
+    model = new_model(spec, header.schema, header.statistics, device, plugins, header.width)
     model.network.load_state_dict(tensors["weights"])
     model.network.eval()
     return model

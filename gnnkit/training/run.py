@@ -18,6 +18,7 @@ from gnnkit.core.runs import EngineChoice, Environment, Failure, RunFolder, RunI
 from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
+from gnnkit.plugins.finding import Plugins
 from gnnkit.training.checkpoint import Position, Tensors, load_checkpoint, save_checkpoint, tensors_id
 from gnnkit.training.engines.eager import score
 from gnnkit.training.engines.selection import choose_engine
@@ -37,7 +38,7 @@ def execute(
     dataset: Dataset,
     device: torch.device,
     threads: int | None = None,
-    plugin: str | None = None,
+    plugins: Plugins = (),
 ) -> RunResult:
     check_precision(spec.settings.train.precision, device)
     dataset.verify_once()
@@ -46,7 +47,7 @@ def execute(
         train, statistics = parts.for_training()
         val = parts.for_scoring("val")
         # Built before the folder is, so that settings which cannot work leave nothing behind.
-        model = new_model(spec, parts.schema, statistics, device, plugin)
+        model = new_model(spec, parts.schema, statistics, device, plugins)
     advice = advice_for_steps(spec.settings.train, len(train.graphs) if isinstance(train, WholeGraphs) else 1)
     with sole_writer(folder.path):
         if folder.finished:

@@ -10,9 +10,6 @@ import pytest
 import gnnkit
 from gnnkit.executors import Resources, local
 from gnnkit.executors.slurm import checked_option
-from gnnkit.experiment.parallel_runs import train_side_by_side
-from gnnkit.experiment.plan import plan_runs
-from gnnkit.experiment.runner import Placement
 from tests.cluster.commands import eventually
 from tests.experiment.sweep.small import halted_process, scores, small_dataset, write_study
 
@@ -22,13 +19,11 @@ def test_seeds_side_by_side_score_as_alone_though_a_worker_is_killed():
     write_study("")
     settings = {"train.epochs": 3, "train.batch_size": 4, "model.layers": 1, "model.width": 8}
     alone = gnnkit.train(model, small, seeds=[1, 2], settings=settings, threads=1, runs_dir="alone")
-    planned = plan_runs(model, small, seeds=[1, 2], settings=settings)
     Path("halt").touch()
     with ThreadPoolExecutor() as pool:
         killed = pool.submit(lambda: os.kill(eventually(halted_process, 300), signal.SIGKILL))
-        runs, failures = train_side_by_side(planned, small, Path("runs"), Placement(threads=1), model, jobs=2)
+        runs = gnnkit.train(model, small, seeds=[1, 2], settings=settings, threads=1, jobs=2)
         killed.result()
-    assert failures == []
     assert scores(run.path for run in runs) == scores(run.path for run in alone)
 
 

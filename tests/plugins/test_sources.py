@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnnkit import InputError
-from gnnkit.models.plugins.importing import import_plugin
 from gnnkit.models.plugins.layer import load_layer
-from gnnkit.plugins.finding import find_plugin, installed_layers, pinned
+from gnnkit.plugins.finding import find_plugin, installed_layers
+from gnnkit.plugins.importing import import_plugin
 from gnnkit.recipes.catalog import find_model, list_models
 from tests.plugins.writing import layer, write
 
@@ -96,11 +96,11 @@ def test_two_plug_ins_keep_their_own_helpers():
     assert [value_of(f"{folder}/mine.py:X") for folder in "aba"] == list("aba")
 
 
-def test_a_pinned_plug_in_outlasts_an_edit():
+def test_a_found_plug_in_outlasts_an_edit():
     write("mine.py", "def value(): return 1")
-    with pinned(find_plugin("mine.py:X")):
-        write("mine.py", "def value(): return 2")
-        assert value_of("mine.py:X") == 1
+    found = find_plugin("mine.py:X")
+    write("mine.py", "def value(): return 2")
+    assert import_plugin(found).value() == 1
     assert value_of("mine.py:X") == 2
 
 

@@ -8,7 +8,7 @@ import torch
 from gnnkit.batching.parts import Parts
 from gnnkit.core.errors import RunFailed
 from gnnkit.core.runs import find_runs
-from gnnkit.models.plugins.errors import LayerFailed
+from gnnkit.plugins.blame import PluginFailed
 from gnnkit.training.engines.eager import EagerEngine
 from tests.models.toys import NUMBERS, toy
 
@@ -22,7 +22,7 @@ def on_the_cpu(*arguments):
 
 
 def in_a_plugin(*arguments):
-    raise LayerFailed("mine.py, line 9") from torch.OutOfMemoryError("CUDA out of memory")
+    raise PluginFailed("mine.py, line 9") from torch.OutOfMemoryError("CUDA out of memory")
 
 
 @pytest.mark.parametrize("failing", [on_the_gpu, on_the_cpu, in_a_plugin])

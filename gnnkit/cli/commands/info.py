@@ -48,9 +48,8 @@ def command(
         from gnnkit.experiment.train import open_dataset
 
         _refuse({**for_graphs, "--verify": verify or None}, "a dataset")
-        find_model(subject)
         description = describe_model(
-            subject,
+            find_model(subject),
             open_dataset(dataset, data_dir, catalog),
             epochs=epochs,
             params=params,

@@ -15,8 +15,7 @@ from gnnkit.diagnostics.check import faults, notes
 from gnnkit.diagnostics.check.subject import CPU, Subject
 from gnnkit.experiment.first_batch import Trials
 from gnnkit.experiment.plan import plan_runs
-from gnnkit.models.plugins.errors import LayerFailed
-from gnnkit.plugins.finding import find_plugin, pinned
+from gnnkit.plugins.blame import PluginFailed
 from gnnkit.recipes.catalog import find_model
 from gnnkit.training.runtime import repeatable
 
@@ -34,21 +33,16 @@ class Check:
 def check(model: str, *, settings: Mapping[str, Any] | None = None) -> list[Check]:
     """Examine a plug-in or a built-in model. It needs no dataset, and leaves no file."""
     entry, given = find_model(model), flatten(settings or {})
-    plugin = model if entry.source_id else None
-    if plugin and "model.residual" not in map(normalise, given):
+    if entry.source_id and "model.residual" not in map(normalise, given):
         given["model.residual"] = False  # or the model could learn while going round the layer
-    with (
-        tempfile.TemporaryDirectory(prefix="gnnkit-") as folder,
-        pinned(find_plugin(plugin) if plugin else None),
-        repeatable(CPU, threads=1),
-    ):
+    with tempfile.TemporaryDirectory(prefix="gnnkit-") as folder, repeatable(CPU, threads=1):
         dataset = _probe_data(Path(folder), entry.one_graph)
 
         def build(more: Mapping[str, Any]) -> Subject:
-            spec = plan_runs(model, dataset, settings={**given, **more})[0]
-            if plugin:
-                Trials(cpu=True).take(spec, dataset, plugin)
-            return Subject(spec, dataset, plugin)
+            spec = plan_runs(entry, dataset, settings={**given, **more})[0]
+            if entry.plugins:
+                Trials(cpu=True).take(spec, dataset, entry.plugins)
+            return Subject(spec, dataset, entry.plugins)
 
         return list(_examine(build))
 
@@ -100,7 +94,7 @@ def _examine(build: Callable[[Mapping[str, Any]], Subject]) -> Iterator[Check]:
 def _judged(name: str, test: Callable[[Subject], faults.Finding], subject: Subject) -> Check:
     try:
         return Check(name, *test(subject))
-    except LayerFailed as error:
+    except PluginFailed as error:
         return Check(name, False, str(error))
 
 
@@ -126,5 +120,5 @@ def _notes(subject: Subject, build: Callable[[Mapping[str, Any]], Subject]) -> I
     for name, remark in remarks.items():
         try:
             yield Check(name, True, remark(), note=True)
-        except LayerFailed as error:
+        except PluginFailed as error:
             yield Check(name, True, f"unknown: {error}", note=True)

@@ -75,7 +75,7 @@ def uses_its_parameters(subject: Subject, fitted: Fit) -> Finding:
 
 def repeats(subject: Subject) -> Finding:
     def first_step() -> list[torch.Tensor]:
-        again = Subject(subject.spec, subject.dataset, subject.plugin)
+        again = Subject(subject.spec, subject.dataset, subject.plugins)
         return [again.learn_from(again.examples)[0], *again.gradients().values()]
 
     def same(ours: list[torch.Tensor], theirs: list[torch.Tensor]) -> bool:

@@ -19,6 +19,7 @@ from gnnkit.features.registry import computed_features
 from gnnkit.graph import Graph
 from gnnkit.models.network import Network
 from gnnkit.nn import Layer
+from gnnkit.plugins.finding import Plugins
 from gnnkit.training.model import new_model
 
 CPU = torch.device("cpu")
@@ -55,11 +56,11 @@ class Seen:
 
 
 class Subject:
-    def __init__(self, spec: RunSpec, dataset: Dataset, plugin: str | None) -> None:
-        self.spec, self.dataset, self.plugin = spec, dataset, plugin
+    def __init__(self, spec: RunSpec, dataset: Dataset, plugins: Plugins) -> None:
+        self.spec, self.dataset, self.plugins = spec, dataset, plugins
         parts = Parts(dataset, spec, CPU)
         train, statistics = parts.for_training()
-        self.schema, self.model = parts.schema, new_model(spec, parts.schema, statistics, CPU, plugin)
+        self.schema, self.model = parts.schema, new_model(spec, parts.schema, statistics, CPU, plugins)
         self.network = self.model.network
         torch.default_generator.manual_seed(spec.seed)
         self.network.prepare(train, parts.for_scoring("val"), spec.seed)

@@ -65,9 +65,8 @@ def separate(
     schema = with_feature_fields(schema, settings.data.features)
     shuffled = computed_features(relabelled(graphs, stream(seed, "relabel")), settings.data.features)
     graphs = computed_features(graphs, settings.data.features)
-    plugin = model if entry.source_id else None
     statistics = fit_statistics(schema, [graphs])
-    builder = Builder(entry.ref, settings.model, schema, statistics, {"graph": _OUTPUTS}, plugin)
+    builder = Builder(entry.ref, settings.model, schema, statistics, {"graph": _OUTPUTS}, entry.plugins)
     width = builder.choose_width()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(seed, "init"))

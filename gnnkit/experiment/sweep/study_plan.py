@@ -1,6 +1,5 @@
 """From a study to the runs that it asks for."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -17,9 +16,8 @@ from gnnkit.data.store import DatasetNotFound, list_versions, load_dataset
 from gnnkit.datasets.generation.generate import ensure_dataset
 from gnnkit.datasets.generation.quick import quick_form
 from gnnkit.experiment.plan import plan_runs
-from gnnkit.experiment.scheduler import RunTask
+from gnnkit.experiment.runner import RunTask
 from gnnkit.experiment.sweep.study import Part, Study
-from gnnkit.plugins.finding import Plugin, find_plugin, pinned
 from gnnkit.recipes.catalog import ModelEntry, find_model
 
 _EPOCHS = "train.epochs"
@@ -42,8 +40,11 @@ class Cell:
     dataset: str
     stored: Dataset | None
     model: str
-    plugin: Plugin | None
     points: list[Point] = field(default_factory=list)
+
+    @property
+    def tasks(self) -> list[RunTask]:
+        return [task for point in self.points for task in point.tasks]
 
     def blaming(self) -> AbstractContextManager[None]:
         """Gives an error the line of the setting that it names, or else that of the model."""
@@ -69,15 +70,12 @@ def plan_study(
     quick: bool = False,
 ) -> list[Cell]:
     """Every name is checked before a missing dataset is generated, which only `generating` allows."""
-    plugins: dict[str, Plugin | None] = {}
     entries: dict[str, ModelEntry] = {}
     datasets: dict[str, Dataset | None] = {}
     for part in study.parts:
-        for model in (name for name in part.models if name not in plugins):
+        for model in (name for name in part.models if name not in entries):
             with part.text.blaming(model):
-                given = _beside(study.path, model)
-                entries[model] = find_model(given)
-                plugins[model] = find_plugin(given) if entries[model].source_id else None
+                entries[model] = find_model(_beside(study.path, model))
         for name in (name for name in part.datasets if name not in datasets):
             with part.text.blaming(name):
                 datasets[name] = _stored(name, data_dir, catalog)
@@ -88,35 +86,14 @@ def plan_study(
             stored = datasets[name] = ensure_dataset(name, data_dir=data_dir, catalog=catalog)
         log.info("Dataset: %s", f"{name}, which is not generated yet" if stored is None else stored.label)
     cells = [
-        Cell(
-            _quick(part, entries[model]) if quick else part, dataset, datasets[dataset], model, plugins[model]
-        )
+        Cell(_quick(part, entries[model]) if quick else part, dataset, datasets[dataset], model)
         for part in study.parts
         for dataset, model in product(part.datasets, part.models)
     ]
     for cell in cells:
-        with cell.blaming(), pinned(cell.plugin):
-            cell.points.extend(_points(cell))
+        with cell.blaming():
+            cell.points.extend(_points(cell, entries[cell.model]))
     return cells
-
-
-def distinct_tasks(cells: Sequence[Cell]) -> list[RunTask]:
-    """Parts may overlap, and a run that two of them ask for is still one run."""
-    tasks = (task for cell in cells for point in cell.points for task in point.tasks)
-    return list({task.spec.run_id: task for task in tasks}.values())
-
-
-def try_models(cells: Sequence[Cell], run_ids: set[str], *, cpu: bool) -> None:
-    """Build each model that one of these runs will train, and give a plug-in a trial batch."""
-    from gnnkit.experiment.first_batch import Trials
-
-    trials = Trials(cpu=cpu)
-    for cell in cells:
-        specs = (task.spec for point in cell.points for task in point.tasks)
-        for spec in {spec.config_id: spec for spec in specs if spec.run_id in run_ids}.values():
-            assert cell.stored is not None
-            with cell.blaming(), pinned(cell.plugin):
-                trials.take(spec, cell.stored, cell.plugin.given if cell.plugin else None)
 
 
 def _beside(study: Path, model: str) -> str:
@@ -149,7 +126,7 @@ def _quick(part: Part, model: ModelEntry) -> Part:
     return replace(part, seeds=part.seeds[:1], set=fixed | epochs, grid=grid)
 
 
-def _points(cell: Cell) -> list[Point]:
+def _points(cell: Cell, model: ModelEntry) -> list[Point]:
     """The nested protocol searches the grid itself, in each fold. Elsewhere each point is a row."""
     part, nested = cell.part, normalise(cell.part.protocol or "") == "nested"
     axes = {} if nested else part.grid
@@ -158,7 +135,7 @@ def _points(cell: Cell) -> list[Point]:
         return points
     for point in points:
         specs = plan_runs(
-            cell.plugin.given if cell.plugin else cell.model,
+            model,
             cell.stored,
             seeds=part.seeds,
             params=part.params,
@@ -167,5 +144,5 @@ def _points(cell: Cell) -> list[Point]:
             settings=part.set | point.values,
             grid=part.grid if nested else None,
         )
-        point.tasks.extend(RunTask(spec, cell.stored.path.absolute(), cell.plugin) for spec in specs)
+        point.tasks.extend(RunTask(spec, cell.stored, model.plugins) for spec in specs)
     return points

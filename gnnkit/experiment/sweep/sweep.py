@@ -9,11 +9,10 @@ from gnnkit.core.folders import PathLike, runs_folder
 from gnnkit.core.names import normalise
 from gnnkit.core.spec import RunSpec
 from gnnkit.executors import Resources, make_executor
-from gnnkit.experiment.protocols import next_specs, undecided_folds
 from gnnkit.experiment.runner import Placement
-from gnnkit.experiment.scheduler import Outcome, State, carry_out, states
+from gnnkit.experiment.scheduler import Outcome, State, carry_out, failures, states, try_models
 from gnnkit.experiment.sweep.study import read_study
-from gnnkit.experiment.sweep.study_plan import Cell, distinct_tasks, plan_study, try_models
+from gnnkit.experiment.sweep.study_plan import Cell, plan_study
 from gnnkit.experiment.sweep.winners import Winner, winners
 
 
@@ -62,18 +61,14 @@ def sweep(
     options = (read.slurm if normalise(on) == "slurm" else {}) | dict(slurm or {})
     executor = make_executor(on, Resources(jobs, threads, gpus=not cpu), root, options)
     cells = plan_study(read, data_dir, catalog, generating=not (status or dry_run), quick=quick)
-    tasks = distinct_tasks(cells)
-    planned = [task.spec for task in tasks]
-    if (dry_run or not status) and (ready := next_specs(planned, root)):
-        try_models(cells, {spec.run_id for spec in ready}, cpu=cpu)
-    if status or dry_run:
-        outcomes = states(tasks, root)
-    else:
-        outcomes = carry_out(tasks, root, executor, Placement(cpu=cpu, threads=threads))
-    failures = [f"{each.path}: {each.detail}" for each in outcomes if each.state == "failed"]
-    return Sweep(
-        _rows(cells, outcomes), list(winners(cells, outcomes)), failures + undecided_folds(planned, root)
-    )
+    # Parts may overlap, and a run that two of them ask for is still one run.
+    tasks = list({task.spec.run_id: task for cell in cells for task in cell.tasks}.values())
+    placement = Placement(cpu=cpu, threads=threads)
+    if dry_run or not status:
+        cell_of = {task.spec.row_id: cell for cell in reversed(cells) for task in cell.tasks}
+        try_models(tasks, root, placement, lambda spec: cell_of[spec.row_id].blaming())
+    outcomes = states(tasks, root) if status or dry_run else carry_out(tasks, root, executor, placement)
+    return Sweep(_rows(cells, outcomes), list(winners(cells, outcomes)), failures(outcomes, root))
 
 
 def _rows(cells: Sequence[Cell], outcomes: Sequence[Outcome]) -> list[StudyRun]:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from typing import Any
 
 from torch import Tensor, nn
@@ -11,11 +12,11 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.names import suggest
 from gnnkit.graph import Graph
 from gnnkit.models.arguments import require_arguments
-from gnnkit.models.plugins.errors import Blame
-from gnnkit.models.plugins.importing import import_plugin
 from gnnkit.models.plugins.library_layer import as_layer
-from gnnkit.nn import Context, Layer
+from gnnkit.nn import Context, Layer, UnsuitableWidth
+from gnnkit.plugins.blame import Blame
 from gnnkit.plugins.finding import Plugin
+from gnnkit.plugins.importing import import_plugin
 
 
 def load_layer(plugin: Plugin) -> type[Layer]:
@@ -57,7 +58,8 @@ def _guarded(layer: type[Layer], written: type[nn.Module], blame: Blame) -> type
 
         @functools.wraps(layer.__init__)  # type: ignore[misc]
         def __init__(self, ctx: Context, **arguments: Any) -> None:
-            with blame.while_building(written.__init__):
+            # Layers assert that their heads divide the width, and the like.
+            with blame.while_building(written.__init__, UnsuitableWidth):
                 require_arguments(layer, arguments)
                 super().__init__(ctx, **arguments)
                 if any(map(nn.parameter.is_lazy, self.parameters())):
@@ -67,11 +69,16 @@ def _guarded(layer: type[Layer], written: type[nn.Module], blame: Blame) -> type
         def __call__(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
             # The stack still needs these for the residual, so a layer that works in place gets copies.
             h, e = h.clone(), e.clone() if e is not None and self.updates_edges else e
-            with blame.while_running(written.forward, without_edges=e is None):
+            with blame.while_running(written.forward, functools.partial(_edges_hint, e)):
                 return _checked(super().__call__(g, h, e), g, self._gnnkit_context, self.updates_edges)
 
     Guarded.__name__ = Guarded.__qualname__ = written.__name__
     return Guarded
+
+
+def _edges_hint(e: Tensor | None, error: Exception) -> str:
+    wanted = isinstance(error, (TypeError, AttributeError)) and re.search("NoneType|edge_|efeat", str(error))
+    return "\ne is None unless you add --set model.edge_features=true" if e is None and wanted else ""
 
 
 def _checked(returned: Any, g: Graph, ctx: Context, updates_edges: bool) -> tuple[Tensor, Tensor | None]:

@@ -11,11 +11,11 @@ from torch_geometric.io import read_tu_data
 from torch_geometric.transforms import RandomLinkSplit, ToUndirected
 
 from gnnkit.adapters import dgl_graphs
+from gnnkit.core.dgl import import_dgl
 from gnnkit.core.errors import InputError
 from gnnkit.datasets.export.export import export
 from gnnkit.datasets.generation.generate import generate
 from gnnkit.files.archives import Limits
-from gnnkit.ops.dgl_library import import_dgl
 from tests.datasets.user.samples import random_tables, small_molecules, write_tables
 
 needs_dgl = pytest.mark.skipif(not importlib.util.find_spec("dgl"), reason="DGL has no wheel here")

@@ -14,8 +14,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from gnnkit.core.dgl import import_dgl
 from gnnkit.core.ids import id_of, short
-from gnnkit.ops.dgl_library import import_dgl
 from gnnkit.plugins.finding import Plugin
 from gnnkit.plugins.sources import Source, is_own
 

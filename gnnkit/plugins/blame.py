@@ -5,55 +5,54 @@ import linecache
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from gnnkit.core.errors import GnnkitError, InputError, RunFailed
-from gnnkit.models.plugins.importing import PREFIX
-from gnnkit.nn import UnsuitableWidth
 from gnnkit.plugins.finding import Plugin
+from gnnkit.plugins.importing import PREFIX
 from gnnkit.plugins.sources import find_library
 
 Place = tuple[str, int]
 
 
-class LayerFailed(RunFailed):
+class PluginFailed(RunFailed):
     """A plug-in raised on a batch. On a trial batch that is bad input; later it is a failed run."""
 
 
 class Blame:
-    """Finds the place to show: the innermost line in the plug-in's files, or else in its package."""
+    """Finds the place to show: the innermost line in the plug-ins' files, or else in their packages."""
 
-    def __init__(self, plugin: Plugin) -> None:
-        self._name, self._installed = plugin.name, not plugin.sources
-        self._homes = [source.path for source in plugin.sources.values() if source.text]
-        if not plugin.sources and (spec := find_library(plugin.module.partition(".")[0])):
-            self._homes = list(map(Path, spec.submodule_search_locations or [str(spec.origin)]))
+    def __init__(self, *plugins: Plugin) -> None:
+        self._name = " or ".join(plugin.name for plugin in plugins)
+        self._installed = not any(plugin.sources for plugin in plugins)
+        self._homes = [source.path for each in plugins for source in each.sources.values() if source.text]
+        for plugin in plugins:
+            if not plugin.sources and (spec := find_library(plugin.module.partition(".")[0])):
+                self._homes += map(Path, spec.submodule_search_locations or [str(spec.origin)])
 
     @contextmanager
-    def while_building(self, constructor: object = None) -> Iterator[None]:
-        """For the import, or for a constructor."""
+    def while_building(
+        self, constructor: object = None, refusal: type[InputError] = InputError
+    ) -> Iterator[None]:
+        """For the import, or for a constructor, whose failed assertion or ValueError becomes a `refusal`."""
         try:
             with redirect_stdout(sys.stderr):  # stdout is for results alone
                 yield
         except (Exception, SystemExit) as error:
-            if isinstance(error, GnnkitError) and (not constructor or isinstance(error, UnsuitableWidth)):
+            if isinstance(error, refusal if constructor else GnnkitError):
                 raise
-            # This is how layers refuse a width, such as one that their heads do not divide.
-            refused = constructor and isinstance(error, (AssertionError, ValueError))
-            raise self.explain(error, constructor, UnsuitableWidth if refused else InputError) from error
+            refused = isinstance(error, (AssertionError, ValueError))
+            raise self.explain(error, constructor, refusal if refused else InputError) from error
 
     @contextmanager
-    def while_running(self, forward: object, *, without_edges: bool) -> Iterator[None]:
+    def while_running(self, function: object, hint: Callable[[Exception], str]) -> Iterator[None]:
         try:
             with redirect_stdout(sys.stderr):
                 yield
         except Exception as error:
-            may_want_edges = without_edges and isinstance(error, (TypeError, AttributeError))
-            hint = "\ne is None unless you add --set model.edge_features=true"
-            hint = hint if may_want_edges and re.search("NoneType|edge_|efeat", str(error)) else ""
-            raise LayerFailed(f"{self.explain(error, forward)}{hint}") from error
+            raise PluginFailed(f"{self.explain(error, function)}{hint(error)}") from error
 
     def explain(
         self,
