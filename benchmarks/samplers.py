@@ -17,12 +17,12 @@ from pathlib import Path
 
 import numpy as np
 
-from gnnkit.batching.samplers.arguments import ARGUMENTS
 from gnnkit.cli.views.output import show, table
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import GraphRecord, Split
 from gnnkit.data.schema import Field, Schema, numbered
 from gnnkit.experiment.plan import plan_runs
+from gnnkit.recipes.sampler_arguments import ARGUMENTS
 from tests.data.builders import stored
 
 FEATURES, CLASSES, MEAN_DEGREE, COMMUNITY, LABELLED = 16, 8, 10, 250, 2048

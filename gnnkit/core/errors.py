@@ -11,7 +11,10 @@ class GnnkitError(Exception):
 
 
 class InputError(GnnkitError):
-    """Wrong usage or bad input. The message reads `file, line 3, column 'y': cause`."""
+    """Wrong usage or bad input. The message reads `file, line 3, column 'y': cause`.
+
+    `about` names the settings or options at fault, so that whoever read them from a file can add the place.
+    """
 
     exit_status = 2
 
@@ -22,6 +25,7 @@ class InputError(GnnkitError):
         path: str | PathLike[str] | None = None,
         line: int | None = None,
         column: str | int | None = None,
+        about: str | tuple[str, ...] = (),
     ) -> None:
         place = [] if path is None else [str(path)]
         if line is not None:
@@ -30,6 +34,11 @@ class InputError(GnnkitError):
             place.append(f"column {column!r}")
         super().__init__(f"{', '.join(place)}: {cause}" if place else cause)
         self.cause, self.path, self.line, self.column = cause, path, line, column
+        self.about = (about,) if isinstance(about, str) else about
+
+
+def no_effect(setting: str, why: str) -> InputError:
+    return InputError(f"setting {setting} has no effect{why}", about=setting)
 
 
 class RunFailed(GnnkitError):

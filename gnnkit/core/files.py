@@ -2,7 +2,6 @@
 
 import io
 import os
-import tomllib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import IO, Any, TypeVar
 
 import filelock
 import msgspec
+import tomli
 
 from gnnkit.core.errors import InputError
 
@@ -121,9 +121,11 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}", path=path) from error
+        return tomli.loads(read_text(path))
+    except tomli.TOMLDecodeError as error:  # tomllib has the line only in its message, before Python 3.14
+        last = error.doc.rstrip().count("\n") + 1
+        line, column = (error.lineno, error.colno) if error.lineno <= last else (last, None)
+        raise InputError(f"not valid TOML: {error.msg}", path=path, line=line, column=column) from error
 
 
 @contextmanager

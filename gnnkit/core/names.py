@@ -27,4 +27,9 @@ def choose(name: str, known: Iterable[str], kind: str) -> str:
     for each in known:
         if normalise(each) == normalise(name):
             return each
-    raise InputError(f"unknown {kind} {name!r}. {suggest(name, known)}")
+    raise InputError(f"unknown {kind} {name!r}. {suggest(name, known)}", about=(name, kind))
+
+
+def at_fault(error: InputError, names: Iterable[str]) -> str | None:
+    """The first of `names` that the error is about."""
+    return next((name for name in names if normalise(name) in map(normalise, error.about)), None)

@@ -1,5 +1,6 @@
 """Turning `KEY=VALUE` text and TOML tables into checked, typed settings."""
 
+import re
 import sys
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -37,6 +38,18 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return values
 
 
+def parse_size(size: int | str) -> int:
+    """Bytes. 1GB is 10^9 of them, and 1GiB 2^30."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    unit = (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ") if match else 0
+    if not match or float(match[1]) * unit < 1:
+        raise InputError(
+            f"setting data.max_memory takes a size such as 500MB or 2GiB, not {size!r}",
+            about="data.max_memory",
+        )
+    return round(float(match[1]) * unit)
+
+
 def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """`{"model": {"layers": 4}}` as `{"model.layers": 4}`."""
     flat = {}
@@ -65,13 +78,13 @@ def convert(key: str, value: Any, kind: Any) -> Any:
         except msgspec.ValidationError as error:
             problems.append(str(error))
     problem = next((each for each in problems if ", got `" not in each), problems[0])
-    raise InputError(f"setting {key} cannot be {value!r}: {problem}{_choices(kind)}")
+    raise InputError(f"setting {key} cannot be {value!r}: {problem}{_choices(kind)}", about=key)
 
 
 def _finite(key: str, value: Any) -> Any:
     for each in value if isinstance(value, (list, tuple)) else [value]:
         if isinstance(each, (int, float)) and not abs(each) <= sys.float_info.max:
-            raise InputError(f"setting {key} must be finite, not {each}")
+            raise InputError(f"setting {key} must be finite, not {each}", about=key)
     return value
 
 
@@ -95,6 +108,10 @@ def build(kind: type[S], values: Mapping[str, Any], *, prefix: str = "") -> S:
         if field.required and field.name not in checked:
             raise InputError(f"setting {key} is required")
     return kind(**checked)
+
+
+def format_settings(values: Mapping[str, object]) -> str:
+    return " ".join(f"{key}={format_setting(value)}" for key, value in values.items())
 
 
 def format_setting(value: object) -> str:

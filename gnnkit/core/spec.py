@@ -169,6 +169,12 @@ class RunSpec(Frozen, frozen=True):
         return self.search is not None and not self.search.final
 
     @property
+    def candidate(self) -> dict[str, Any]:
+        """Its own value of each setting for which the nested search holds a list."""
+        own, searched = self.settings.flat(), self.search.changes if self.search else {}
+        return {key: own.get(key) for key, values in searched.items() if own.get(key) != values}
+
+    @property
     def config_id(self) -> str:
         """Shared by the runs that differ only in seed and fold."""
         search = {"search": [self.search.id, self.search.final]} if self.search else {}

@@ -10,20 +10,19 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.files import read_toml
 from gnnkit.core.folders import PathLike
 from gnnkit.core.ids import id_of
-from gnnkit.core.names import choose, normalise
+from gnnkit.core.names import at_fault, choose, normalise
 from gnnkit.core.settings import flatten
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, DatasetRef, RunSpec, Search, Settings
 from gnnkit.data.dataset import Dataset
-from gnnkit.experiment.batching_checks import with_checked_batching
 from gnnkit.experiment.protocols import PROTOCOLS
+from gnnkit.experiment.search import Grid, check_axis, grid_points
 from gnnkit.recipes.catalog import ModelEntry, find_model
-from gnnkit.recipes.resolve import Resolved, canonical_key, resolve
+from gnnkit.recipes.resolve import Recipe, Resolved, canonical_key
 
 DEFAULT_SEED = 41
 DEFAULT_GRID = {"optim.lr": [1e-2, 1e-3, 1e-4]}
 
 Values = Mapping[str, Any]
-Grid = Mapping[str, Sequence[Any]]
 
 _NOTHING: Values = {}
 _FLAGGED = ("train.epochs", "train.backend", "model.params", "model.width")
@@ -52,7 +51,7 @@ def plan_runs(
     `protocols.next_specs` says what follows them.
     """
     if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
-        raise InputError(f"seeds must be distinct whole numbers from 0, not {list(seeds)}")
+        raise InputError(f"seeds must be distinct whole numbers from 0, not {list(seeds)}", about="seeds")
     entry = find_model(model) if isinstance(model, str) else model
     protocol = _choose_protocol(protocol, dataset)
     given = _flat(settings)
@@ -68,25 +67,23 @@ def plan_runs(
         from_file.pop("model.width", None)
     if params is not None or "model.width" in given or "model.width" in grid:
         from_file.pop("model.params", None)
+    base = Recipe(entry, dataset, recipe)
 
     def resolved(*, below: Values = _NOTHING, above: Values = _NOTHING) -> Resolved:
         """The user's settings, laid over `below` and under `above`."""
-        overrides = {**below, **from_file, **given, **above}
         try:
-            found = resolve(entry, dataset, recipe=recipe, params=params, overrides=overrides)
-            return with_checked_batching(found, entry, dataset)
+            return base.for_training({**below, **from_file, **given, **above}, params)
         except InputError as error:
-            own = from_file.keys() - given.keys() - above.keys() | in_file.keys()
-            blamed = any(normalise(key) in normalise(error.cause) for key in own)
-            raise InputError(error.cause, path=config if blamed else error.path) from error
+            if at_fault(error, from_file.keys() - given.keys() - above.keys() | in_file.keys()):
+                raise InputError(error.cause, path=config) from error
+            raise
 
     if protocol == "nested":
-        usual = resolve(entry, dataset, recipe=recipe).settings
-        taken = {canonical_key(key, usual) for key in (given if grid else from_file | given)}
-        points = _grid_points(grid or _default_grid(entry, taken), taken, usual)
-        candidates = [resolved(above=point) for point in points]
+        taken = {canonical_key(key, base.settings) for key in (given if grid else from_file | given)}
+        axes = _nested_axes(grid or _default_grid(entry, taken), taken, base.settings)
+        candidates = [resolved(above=point) for point in grid_points(axes)]
     elif protocol == BEST_AVERAGED_EPOCH:
-        candidates = [_with_equal_curves(resolved, entry, resolve(entry, dataset, recipe=recipe).settings)]
+        candidates = [_with_equal_curves(resolved, entry, base.settings)]
     else:
         candidates = [resolved()]
     if protocol != _choose_protocol(None, dataset):
@@ -97,12 +94,12 @@ def plan_runs(
     return [
         RunSpec(
             dataset=DatasetRef(dataset.name, dataset.content_id, tuple(dataset.notes)),
-            model=candidate.model,
+            model=candidate.model.ref,
             settings=candidate.settings,
             seed=seed,
             fold=fold,
             protocol=protocol,
-            recipe=candidate.recipe,
+            recipe=base.name,
             changes=candidate.changes,
             published=candidate.published,
             folds=folds,
@@ -123,30 +120,30 @@ def _flat(table: Values | None) -> dict[str, Any]:
 def _choose_protocol(name: str | None, dataset: Dataset) -> str:
     protocol = choose(name or ("k-fold" if dataset.folds > 1 else "fixed"), PROTOCOLS, "protocol")
     if protocol != "fixed" and dataset.folds == 1:
-        raise InputError(f"{dataset.name} has one fixed split, so it has no folds for {protocol}")
+        raise InputError(
+            f"{dataset.name} has one fixed split, so it has no folds for {protocol}", about="protocol"
+        )
     return protocol
 
 
 def _default_grid(model: ModelEntry, taken: set[str]) -> Grid:
     if {"optim", *DEFAULT_GRID} & {*model.fixed, *taken}:
-        raise InputError("nested needs candidates to choose among: give --grid KEY=A,B")
+        raise InputError("nested needs candidates to choose among: give --grid KEY=A,B", about="protocol")
     return DEFAULT_GRID
 
 
-def _grid_points(grid: Grid, taken: set[str], usual: Settings) -> list[Values]:
+def _nested_axes(grid: Grid, taken: set[str], usual: Settings) -> Grid:
     """Axes are in name order, so that the order of the flags changes neither ids nor ties."""
     axes = {}
     for name, values in grid.items():
         key = canonical_key(name, usual)
-        if not isinstance(values, (list, tuple)) or not values:
-            raise InputError(f"the grid needs a list of values for {name}, not {values!r}")
+        check_axis(name, values)
         if key in _NOT_SEARCHED:
-            raise InputError(f"nested cannot choose {key}: {_NOT_SEARCHED[key]}")
+            raise InputError(f"nested cannot choose {key}: {_NOT_SEARCHED[key]}", about=name)
         if key in taken or key in axes:
-            raise InputError(f"{name} is in the grid, and is also set elsewhere; give it once")
+            raise InputError(f"{name} is in the grid, and is also set elsewhere; give it once", about=name)
         axes[key] = values
-    keys = sorted(axes)
-    return [dict(zip(keys, point, strict=True)) for point in product(*(axes[key] for key in keys))]
+    return dict(sorted(axes.items()))
 
 
 def _search(candidates: list[Resolved], seed: int) -> Search:
@@ -165,7 +162,8 @@ def _with_equal_curves(resolved: Callable[..., Resolved], model: ModelEntry, usu
     """GIN's timetable, in which nothing listens to the held-out fold, so all curves are equally long."""
     if {"optim", "train.epochs"} & set(model.fixed):
         raise InputError(
-            f"{model.name} does not train in epochs, so {BEST_AVERAGED_EPOCH} has none to choose"
+            f"{model.name} does not train in epochs, so {BEST_AVERAGED_EPOCH} has none to choose",
+            about="protocol",
         )
     timetable: dict[str, Any] = {"train.epochs": 350, "train.batches_per_epoch": 50, "train.select": "last"}
     if usual.train.early_stop:
@@ -181,8 +179,8 @@ def _with_equal_curves(resolved: Callable[..., Resolved], model: ModelEntry, usu
     }
     for key, listens in listening.items():
         if listens:
-            value = found.settings.flat()[key]
+            said = f"{key} = {found.settings.flat()[key]!r}"
             raise InputError(
-                f"{key} = {value!r} needs a validation split, and {BEST_AVERAGED_EPOCH} has none"
+                f"{said} needs a validation split, and {BEST_AVERAGED_EPOCH} has none", about=key
             )
     return found

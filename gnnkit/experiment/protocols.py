@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunFolder, RunInfo, RunResult, Which
-from gnnkit.core.spec import BEST_AVERAGED_EPOCH, LOWER_IS_BETTER, RunSpec
+from gnnkit.core.spec import BEST_AVERAGED_EPOCH, RunSpec
 from gnnkit.experiment.records import RecordFile, held_out_curve
+from gnnkit.experiment.search import best_by, best_on_validation
 
 T = TypeVar("T")
 
@@ -71,11 +72,9 @@ def _winner(candidates: list[RunSpec], runs_dir: Path) -> RunSpec | None:
     """The best on validation, and of equals the later one (Errica et al. 2020)."""
     if not all(is_settled(spec, runs_dir) for spec in candidates):
         return None
-    folders = [(spec, RunFolder.of(spec, runs_dir)) for spec in reversed(candidates)]
-    results = [(spec, folder.result()) for spec, folder in folders if folder.finished]
-    if not results:
-        return None
-    return _best(results[0][1].metric)(results, key=lambda pair: pair[1].val)[0]
+    folders = [(spec, RunFolder.of(spec, runs_dir)) for spec in candidates]
+    finished = [(spec, [folder.result()]) for spec, folder in folders if folder.finished]
+    return best_on_validation(finished, ties="last")[0] if finished else None
 
 
 def _final_specs(winner: RunSpec) -> list[RunSpec]:
@@ -151,11 +150,7 @@ def _at_best_averaged_epoch(folds: list[Finished]) -> tuple[float, ...]:
             raise InputError(
                 cause, path=folder.path if isinstance(folder, RecordFile) else folder.history_file
             )
-    return _best(folds[0][1].metric)(zip(*curves, strict=True), key=fmean)
-
-
-def _best(metric: str) -> Callable[..., Any]:
-    return min if metric in LOWER_IS_BETTER else max
+    return best_by(folds[0][1].metric)(zip(*curves, strict=True), key=fmean)
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

@@ -67,12 +67,14 @@ class Blame:
         said = re.sub(rf"{PREFIX}\w+\.?", "", str(error)).strip()
         cause = said if isinstance(error, GnnkitError) else f"{type(error).__name__}: {said}".rstrip(": ")
         place = self._innermost(places) or self._innermost(_definition(function))
+        about = error.about if isinstance(error, InputError) else ()
         if place is None or (self._installed and isinstance(error, GnnkitError)):  # a matter of settings
-            return kind(f"{self._name}: {cause}")
+            return kind(f"{self._name}: {cause}", about=about)
         file, line = place
         shown = Path(file).relative_to(Path.cwd()) if Path(file).is_relative_to(Path.cwd()) else file
         linecache.checkcache(file)
-        return kind(f"{cause}\n    {linecache.getline(file, line).strip()}".rstrip(), path=shown, line=line)
+        cause = f"{cause}\n    {linecache.getline(file, line).strip()}".rstrip()
+        return kind(cause, path=shown, line=line, about=about)
 
     def _innermost(self, places: Iterable[Place]) -> Place | None:
         own = [place for place in places if any(map(Path(place[0]).is_relative_to, self._homes))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from gnnkit.core.errors import InputError
+from gnnkit.core.errors import InputError, no_effect
 from gnnkit.core.names import normalise
 from gnnkit.core.spec import Settings
 from gnnkit.data.dataset import Dataset
@@ -32,20 +32,20 @@ def check_settings(model: ModelEntry, dataset: Dataset, settings: Settings, chan
     """`changed` names the settings in which the user departs from the recipe."""
     for key in sorted(changed):
         if model.fixes(key):
-            raise InputError(f"setting {key} has no effect on {model.name}")
+            raise no_effect(key, f" on {model.name}")
         if reason := _why_ineffective(key, dataset, settings) or _why_unused(key, model, dataset, settings):
-            raise InputError(f"setting {key} has no effect: {reason}")
+            raise no_effect(key, f": {reason}")
     optim = settings.optim
     if optim.schedule == "plateau" and optim.lr < optim.min_lr:
-        raise InputError(
-            f"optim.lr ({optim.lr}) is below optim.min_lr ({optim.min_lr}), where training stops"
-        )
+        cause = f"optim.lr ({optim.lr}) is below optim.min_lr ({optim.min_lr}), where training stops"
+        raise InputError(cause, about=("optim.lr", "optim.min_lr"))
     if optim.schedule == "step" and not optim.milestones:
-        raise InputError("optim.schedule = 'step' needs optim.milestones")
+        raise InputError("optim.schedule = 'step' needs optim.milestones", about="optim.schedule")
     if model.needs_edge_features and not settings.model.edge_features:
-        raise InputError(f"{model.name} needs model.edge_features")
+        raise InputError(f"{model.name} needs model.edge_features", about="model.edge_features")
     if _weighs_by_overlap(model) and "overlap" not in _feature_names(settings):
-        raise InputError(f"{model.name} needs the derived feature 'overlap'; add it to data.features")
+        cause = f"{model.name} needs the derived feature 'overlap'; add it to data.features"
+        raise InputError(cause, about="data.features")
 
 
 def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | None:

@@ -1,9 +1,10 @@
 """Settings resolve as recipe < `--config` < flags and `--set`."""
 
+import functools
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -11,8 +12,9 @@ import msgspec
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import choose, normalise
 from gnnkit.core.settings import build, flatten
-from gnnkit.core.spec import ModelRef, Published, Settings
+from gnnkit.core.spec import Published, Settings
 from gnnkit.data.dataset import Dataset
+from gnnkit.recipes.batching_checks import checked_batching
 from gnnkit.recipes.catalog import ModelEntry, Rule, training_rules
 from gnnkit.recipes.checks import check_pair, check_settings
 
@@ -21,6 +23,7 @@ DEFAULT_BUDGET = 100_000
 NETWORKS = ("stack", "encode-process-decode")  # those that take any layer
 
 _NETWORK = "model.network"
+_BUDGET = ("params", "model.params")
 _VARIANT_OF = {"zinc-full": "zinc", "pattern-v3": "pattern", "multitask-large": "multitask"}
 _SECTIONS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 _ARGUMENT = re.compile(r"(model\.args|train\.sampler_args)\.(.+)")
@@ -32,9 +35,8 @@ _SIZELESS = {
 
 @dataclass(frozen=True)
 class Resolved:
-    model: ModelRef
+    model: ModelEntry
     settings: Settings
-    recipe: str
     changes: dict[str, Any]
     published: Published | None
 
@@ -43,67 +45,78 @@ def parse_budget(budget: str | int) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?)([km]?)", re.sub(r"[_,](?=\d{3})", "", str(budget).strip().lower()))
     count = round(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6}[match[2]]) if match else 0
     if count < 1:
-        raise InputError(f"--params takes a count such as 100k, 1.5m or 25000, not {budget!r}")
+        raise InputError(f"--params takes a count such as 100k, 1.5m or 25000, not {budget!r}", about=_BUDGET)
     return count
 
 
-def resolve(
-    model: ModelEntry,
-    dataset: Dataset,
-    *,
-    recipe: str | None = None,
-    params: str | int | None = None,
-    overrides: Mapping[str, Any] | None = None,
-) -> Resolved:
-    check_pair(model, dataset)
-    rules = _rules(model, dataset)
-    known = {DEFAULT_RECIPE, *(rule.recipe for rule in rules if rule.recipe)}
-    recipe = choose(recipe or DEFAULT_RECIPE, known, f"recipe for {model.name} on {dataset.name}:")
-    usual_network = _network(model, rules, DEFAULT_RECIPE)
-    default = _at_own_budget(_for(usual_network, model, rules), DEFAULT_RECIPE, dataset)
+class Recipe:
+    """One recipe for one model on one dataset. The pair is checked, and its rules are picked, only here."""
 
-    overrides = {_NETWORK if normalise(key) == _NETWORK else key: v for key, v in (overrides or {}).items()}
-    network = _network(model, rules, recipe, overrides.pop(_NETWORK, None))
-    own_network = network == _network(model, rules, recipe)
-    rules = _for(network, model, rules)
-    spelt_as, usual_budget = _at_own_budget(rules, recipe, dataset), _own_budget(rules)
-    given = {canonical_key(key, spelt_as): value for key, value in overrides.items()}
-    params = _asked_budget(params, given.pop("model.params", None))
-    budget = params or usual_budget
+    def __init__(self, model: ModelEntry, dataset: Dataset, name: str | None = None) -> None:
+        check_pair(model, dataset)
+        self.model, self.dataset, self._rules = model, dataset, _rules(model, dataset)
+        known = {DEFAULT_RECIPE, *(rule.recipe for rule in self._rules if rule.recipe)}
+        self.name = choose(name or DEFAULT_RECIPE, known, f"recipe for {model.name} on {dataset.name}:")
+        self._usual_network = network = _network(model, self._rules, DEFAULT_RECIPE)
+        self._default = _at_own_budget(_for(network, model, self._rules), DEFAULT_RECIPE, dataset).flat()
 
-    values, published = _apply(rules, recipe, params, dataset)
-    as_published = _settings(values)
-    asked, before = _settings(values | given).flat(), as_published.flat()
-    changed = {key for key in given if asked[key] != before.get(key)}
-    if "model.width" in given and asked["model.width"] is not None and params is not None:
-        raise InputError("give --params or model.width, not both")
-    reshaped = any(key.startswith(("model.", "data.inputs", "data.features")) for key in changed - _SIZELESS)
-    if "model.width" in changed:
-        if asked["model.width"] is None and model.fixes("model.params"):
-            raise InputError(f"{model.name} is not sized by a budget, so model.width cannot be none")
-        values |= {"model.params": None if asked["model.width"] else budget, "model.last_width": None}
-    elif params is not None and reshaped and "model.params" not in model.fixed:
-        values |= {"model.params": budget, "model.width": None, "model.last_width": None}
-    if asked["train.epochs"] < before["train.epochs"]:  # a short run must not be all warm-up
-        share = asked["train.epochs"] / before["train.epochs"]
-        values["optim.warmup"] = min(math.ceil(share * before["optim.warmup"]), asked["train.epochs"] - 1)
-    settings = _settings(values | given)
-    model = msgspec.structs.replace(model, network=network.replace("-", "_"))
-    check_settings(
-        model, dataset, settings, changed | ({"model.params"} if budget != usual_budget else set())
-    )
+    @functools.cached_property
+    def settings(self) -> Settings:
+        """Where the user changes nothing."""
+        return self.resolve({}).settings
 
-    usual = default.flat()
-    changes = {key: value for key, value in settings.flat().items() if value != usual.get(key)}
-    changes |= {} if network == usual_network else {_NETWORK: network}
-    comparable = dataset.standard and own_network and changed <= {"train.backend", "data.max_memory"}
-    return Resolved(model.ref, settings, recipe, changes, published if comparable else None)
+    def for_training(self, overrides: Mapping[str, Any], params: str | int | None = None) -> Resolved:
+        found = self.resolve(overrides, params)
+        settings, changes = checked_batching(found.model, self.dataset, found.settings, found.changes)
+        return replace(found, settings=settings, changes=changes)
+
+    def resolve(self, overrides: Mapping[str, Any], params: str | int | None = None) -> Resolved:
+        model, dataset, recipe, rules = self.model, self.dataset, self.name, self._rules
+        overrides = {_NETWORK if normalise(key) == _NETWORK else key: v for key, v in overrides.items()}
+        network = _network(model, rules, recipe, overrides.pop(_NETWORK, None))
+        own_network = network == _network(model, rules, recipe)
+        rules = _for(network, model, rules)
+        spelt_as, usual_budget = _at_own_budget(rules, recipe, dataset), _own_budget(rules)
+        given = {canonical_key(key, spelt_as): value for key, value in overrides.items()}
+        params = _asked_budget(params, given.pop("model.params", None))
+        budget = params or usual_budget
+
+        values, published = _apply(rules, recipe, params, dataset)
+        as_published = _settings(values)
+        asked, before = _settings(values | given).flat(), as_published.flat()
+        changed = {key for key in given if asked[key] != before.get(key)}
+        if "model.width" in given and asked["model.width"] is not None and params is not None:
+            raise InputError("give --params or model.width, not both", about=("params", "model.width"))
+        reshaped = any(
+            key.startswith(("model.", "data.inputs", "data.features")) for key in changed - _SIZELESS
+        )
+        if "model.width" in changed:
+            if asked["model.width"] is None and model.fixes("model.params"):
+                cause = f"{model.name} is not sized by a budget, so model.width cannot be none"
+                raise InputError(cause, about="model.width")
+            values |= {"model.params": None if asked["model.width"] else budget, "model.last_width": None}
+        elif params is not None and reshaped and "model.params" not in model.fixed:
+            values |= {"model.params": budget, "model.width": None, "model.last_width": None}
+        if asked["train.epochs"] < before["train.epochs"]:  # a short run must not be all warm-up
+            share = asked["train.epochs"] / before["train.epochs"]
+            values["optim.warmup"] = min(math.ceil(share * before["optim.warmup"]), asked["train.epochs"] - 1)
+        settings = _settings(values | given)
+        model = msgspec.structs.replace(model, network=network.replace("-", "_"))
+        check_settings(
+            model, dataset, settings, changed | ({"model.params"} if budget != usual_budget else set())
+        )
+
+        changes = {key: value for key, value in settings.flat().items() if value != self._default.get(key)}
+        changes |= {} if network == self._usual_network else {_NETWORK: network}
+        comparable = dataset.standard and own_network and changed <= {"train.backend", "data.max_memory"}
+        return Resolved(model, settings, changes, published if comparable else None)
 
 
 def _asked_budget(params: str | int | None, setting: str | int | None) -> int | None:
     budgets = {parse_budget(each) for each in (params, setting) if each is not None}
     if len(budgets) > 1:
-        raise InputError(f"--params {params} contradicts model.params = {setting}; give the budget once")
+        cause = f"--params {params} contradicts model.params = {setting}; give the budget once"
+        raise InputError(cause, about=_BUDGET)
     return budgets.pop() if budgets else None
 
 
@@ -141,7 +154,7 @@ def _network(model: ModelEntry, rules: list[Rule], recipe: str, asked: object = 
     """The rules or the user choose the network for a layer. A model with a network of its own keeps it."""
     if model.network != "stack" or model.fixes(_NETWORK):
         if asked is not None and normalise(str(asked)) != normalise(model.network):
-            raise InputError(f"setting {_NETWORK} cannot be changed for {model.name}")
+            raise InputError(f"setting {_NETWORK} cannot be changed for {model.name}", about=_NETWORK)
         return model.network
     chosen = [rule.set[_NETWORK] for rule in rules if _NETWORK in rule.set and rule.recipe in (None, recipe)]
     return choose(str(["stack", *chosen][-1] if asked is None else asked), NETWORKS, _NETWORK)

@@ -11,13 +11,13 @@ from scipy.sparse import csr_array
 
 import gnnkit
 from gnnkit.batching.parts import Parts
-from gnnkit.batching.samplers.arguments import ARGUMENTS
 from gnnkit.batching.samplers.vr_gcn import within_reach
 from gnnkit.core.errors import InputError, Stopped
 from gnnkit.core.runs import RunFolder
 from gnnkit.data.records import GraphRecord, Split
 from gnnkit.data.schema import Field, Schema, numbered
 from gnnkit.experiment.plan import plan_runs
+from gnnkit.recipes.sampler_arguments import ARGUMENTS
 from gnnkit.training.checkpoint import load_checkpoint
 from gnnkit.training.engines.eager import EagerEngine
 from gnnkit.training.model import new_model

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gnnkit
-from gnnkit.batching.memory import parse_size
 from gnnkit.batching.parts import Parts
 from gnnkit.batching.statistics import fit_statistics
 from gnnkit.core.errors import InputError
+from gnnkit.core.settings import parse_size
 from gnnkit.data.columns import concatenate, take
 from gnnkit.data.records import GraphRecord, Split
 from gnnkit.data.schema import LEVELS, Field, Schema

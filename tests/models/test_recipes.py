@@ -14,7 +14,7 @@ from gnnkit.data.schema import Field, Schema, numbered
 from gnnkit.features.registry import with_feature_fields
 from gnnkit.models.build import Builder, count_parameters
 from gnnkit.recipes.catalog import find_model, list_models, training_rules
-from gnnkit.recipes.resolve import resolve
+from gnnkit.recipes.resolve import Recipe
 
 
 def types(level, count, role="input", name=None):
@@ -57,8 +57,8 @@ class Described:
         return 1 if self.entry in ("cora", "citeseer") else 100
 
 
-def resolved(model, entry, overrides=None, **options):
-    return resolve(find_model(model), Described(entry), overrides=overrides, **options)
+def resolved(model, entry, overrides=None, recipe=None, params=None):
+    return Recipe(find_model(model), Described(entry), recipe).resolve(overrides or {}, params)
 
 
 def parameters(model, entry, overrides=None, **options):
@@ -66,7 +66,7 @@ def parameters(model, entry, overrides=None, **options):
     data = found.settings.data
     schema = with_feature_fields(visible_schema(Described(entry).schema, data), data.features)
     outputs = {f.level: len(f.vocabulary[0]) if f.vocabulary else f.width for f in schema.targets}
-    builder = Builder(found.model, found.settings.model, schema, Statistics(max_nodes=37), outputs)
+    builder = Builder(found.model.ref, found.settings.model, schema, Statistics(max_nodes=37), outputs)
     return count_parameters(builder.build(builder.choose_width()))
 
 

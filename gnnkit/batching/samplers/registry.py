@@ -2,10 +2,10 @@
 
 import msgspec
 
-from gnnkit.batching.samplers.arguments import sampler_arguments
 from gnnkit.batching.samplers.sampler import LargeGraph, Sampler
 from gnnkit.core.lazy import LazyTable
 from gnnkit.core.spec import Settings
+from gnnkit.recipes.sampler_arguments import sampler_arguments
 
 _SAMPLERS: LazyTable[type[Sampler]] = LazyTable(
     {

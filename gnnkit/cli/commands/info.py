@@ -32,36 +32,24 @@ def command(
     from gnnkit.cli.views import dataset as dataset_info
     from gnnkit.cli.views import model as model_info
     from gnnkit.data.catalog import load_catalog
-    from gnnkit.data.store import DatasetNotFound, load_dataset
+    from gnnkit.data.store import DatasetNotFound, list_versions, load_dataset
     from gnnkit.recipes.catalog import find_model, list_models
 
     for_graphs: dict[str, object] = {"--graph": graph, "--plot": plot}
-    for_models: dict[str, object] = {"--epochs": epochs, "--params": params, "--recipe": recipe}
-    for_models |= {
-        "--protocol": protocol,
-        "--backend": backend,
-        "--config": config,
-        "--set": assignments or None,
-    }
+    asked = {"epochs": epochs, "params": params, "recipe": recipe}
+    asked |= {"protocol": protocol, "backend": backend}
     if dataset is not None:
         from gnnkit.experiment.describe import describe_model
         from gnnkit.experiment.train import open_dataset
 
         _refuse({**for_graphs, "--verify": verify or None}, "a dataset")
-        description = describe_model(
-            find_model(subject),
-            open_dataset(dataset, data_dir, catalog),
-            epochs=epochs,
-            params=params,
-            recipe=recipe,
-            protocol=protocol,
-            backend=backend,
-            config=config,
-            settings=parse_assignments(assignments or []),
-        )
+        entry, stored = find_model(subject), open_dataset(dataset, data_dir, catalog)
+        settings = parse_assignments(assignments or [])
+        description = describe_model(entry, stored, config=config, settings=settings, **asked)
         return model_info.show_model(description, as_json=as_json)
 
-    _refuse(for_models, "a model and --dataset")
+    flags = {f"--{name}": value for name, value in asked.items()}
+    _refuse({**flags, "--config": config, "--set": assignments or None}, "a model and --dataset")
     try:
         stored = load_dataset(subject, data_dir=data_dir)
     except DatasetNotFound as error:
@@ -74,9 +62,9 @@ def command(
             return model_info.show_entry(find_model(subject), as_json=as_json)
         if normalise(subject) in load_catalog(catalog):
             raise InputError(f"{subject} is not generated yet; run `gnnkit generate {subject}`") from error
-        if "@" in subject or "Did you mean" in str(error):
+        if "@" in subject:
             raise
-        known = [*list_models(), *load_catalog(catalog)]
+        known = [*(each.name for each in list_versions(data_dir)), *list_models(), *load_catalog(catalog)]
         raise InputError(
             f"no dataset, model or run is named {subject!r}. {suggest(subject, known)}"
         ) from error

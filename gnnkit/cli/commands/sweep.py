@@ -1,5 +1,5 @@
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -7,7 +7,7 @@ from gnnkit.cli import cluster_options, options
 from gnnkit.cli.views.output import format_score, show, show_json, table
 from gnnkit.core.allocator import keep_freed_memory
 from gnnkit.core.errors import RunFailed
-from gnnkit.core.settings import format_setting
+from gnnkit.core.settings import format_settings
 
 if TYPE_CHECKING:
     from gnnkit.experiment.sweep.sweep import Sweep
@@ -68,16 +68,12 @@ def command(
         raise RunFailed("\n".join(result.failures))
 
 
-def _point(values: dict[str, Any]) -> str:
-    return " ".join(f"{key}={format_setting(value)}" for key, value in values.items())
-
-
 def _print_runs(result: "Sweep") -> None:
     runs = result.runs
     columns: dict[str, list[str]] = {
         "dataset": [run.dataset for run in runs],
         "model": [run.model for run in runs],
-        "grid": [_point(run.grid) for run in runs],
+        "grid": [format_settings(run.grid) for run in runs],
         "seed": [str(run.seed) for run in runs],
         "fold": [str(run.fold) for run in runs] if any(run.fold for run in runs) else [],
         "state": [run.state for run in runs],
@@ -97,6 +93,6 @@ def _print_winners(result: "Sweep") -> None:
     for each in result.winners:
         failed = f" ({each.lost_by_failing} failed)" if each.lost_by_failing else ""
         scores = (format_score(value, each.metric) for value in (each.val, each.test))
-        rows.add_row(each.dataset, each.model, _point(each.settings) + failed, each.metric, *scores)
+        rows.add_row(each.dataset, each.model, format_settings(each.settings) + failed, each.metric, *scores)
     if result.winners:
         show("", rows)

@@ -8,7 +8,7 @@ from gnnkit.cli.views.output import format_score, show, show_json, table
 from gnnkit.core.allocator import keep_freed_memory
 from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunFolder
-from gnnkit.core.settings import format_setting, parse_assignments, parse_value
+from gnnkit.core.settings import format_settings, parse_assignments, parse_value
 
 if TYPE_CHECKING:
     from gnnkit.experiment.runner import Run
@@ -117,13 +117,11 @@ def _print(runs: "list[Run]", failures: list[str], as_json: bool) -> None:
 
 def _choices(runs: "list[Run]") -> list[str]:
     """What each fold of the nested protocol chose."""
-    lines = []
-    for spec in (run.result.spec for run in runs):
-        if spec.search:
-            flat = spec.settings.flat()
-            searched = (key for key, values in spec.search.changes.items() if values != flat.get(key))
-            chosen = " ".join(f"{key}={format_setting(flat.get(key))}" for key in searched)
-            lines += [f"Seed {spec.search.seed}, fold {spec.fold} chose {chosen}"] if chosen else []
+    lines = [
+        f"Seed {spec.search.seed}, fold {spec.fold} chose {format_settings(spec.candidate)}"
+        for spec in (run.result.spec for run in runs)
+        if spec.search and spec.candidate
+    ]
     return list(dict.fromkeys(lines))
 
 

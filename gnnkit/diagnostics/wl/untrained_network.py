@@ -23,7 +23,7 @@ from gnnkit.models.build import Builder
 from gnnkit.models.network import Network
 from gnnkit.models.registry import network_class
 from gnnkit.recipes.catalog import ModelEntry, find_model
-from gnnkit.recipes.resolve import resolve
+from gnnkit.recipes.resolve import Recipe
 
 LEAST_LAYERS = 5
 
@@ -93,10 +93,10 @@ def _settings(
         Dataset,
         _Unstored(name, msgspec.structs.replace(schema, fields=(*schema.fields, target)), max(count, 2)),
     )
-    usual = resolve(entry, dataset).settings
+    recipe = Recipe(entry, dataset)
     has_depth = "model.layers" not in entry.fixed
-    deeper = {"model.layers": max(usual.model.layers, LEAST_LAYERS)} if has_depth else {}
-    resolved = resolve(entry, dataset, overrides=deeper | dict(overrides))
+    deeper = {"model.layers": max(recipe.settings.model.layers, LEAST_LAYERS)} if has_depth else {}
+    resolved = recipe.resolve(deeper | dict(overrides))
     for key in resolved.changes:
         if not key.startswith(("model.", "data.features")) or key.endswith("dropout"):
             raise InputError(f"setting {key} has no effect on wl, which trains nothing")

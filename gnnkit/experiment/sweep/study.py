@@ -11,10 +11,11 @@ from typing import Any
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import read_text, read_toml
 from gnnkit.core.folders import PathLike, shipped
-from gnnkit.core.names import choose, normalise, suggest
+from gnnkit.core.names import at_fault, choose, normalise, suggest
 from gnnkit.core.settings import flatten
 from gnnkit.executors.slurm import checked_option
 from gnnkit.experiment.plan import DEFAULT_SEED
+from gnnkit.experiment.search import check_axis
 
 _SHIPPED = shipped("studies")
 
@@ -58,13 +59,11 @@ class Text:
 
     @contextmanager
     def blaming(self, word: str, *suspects: str) -> Iterator[None]:
-        """Give an error the line of the first suspect that it names, or else that of `word`."""
+        """Give an error the line of the first suspect that it is about, or else that of `word`."""
         try:
             yield
         except InputError as error:
-            said = normalise(error.cause.partition("Did you mean")[0].partition("Choose from")[0])
-            named = [each for each in suspects if re.search(rf"\b{re.escape(normalise(each))}\b", said)]
-            raise self.error(str(error), next(iter(named), word)) from error
+            raise self.error(str(error), at_fault(error, suspects) or word) from error
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ def read_study(name: PathLike) -> Study:
     """A file, or a study that ships. Each of its `[[parts]]` is laid over what stands above them."""
     path = _locate(name)
     top_text, *part_texts = _texts(path)
-    top = _checked(_parsed(top_text, part_texts), _STUDY_KEYS, top_text)
+    top = _checked(read_toml(path), _STUDY_KEYS, top_text)
     for key, value in top.get("slurm", {}).items():
         with top_text.blaming(key):
             checked_option(key, value)
@@ -137,16 +136,6 @@ def _texts(path: Path) -> list[Text]:
     return texts
 
 
-def _parsed(top: Text, parts: list[Text]) -> dict[str, Any]:
-    try:
-        return read_toml(top.path)
-    except InputError as error:
-        if "(at end of document)" not in error.cause:
-            raise
-        last = max(number for text in (top, *parts) for number, _ in text.lines)
-        raise InputError(error.cause, path=top.path, line=last) from error
-
-
 def _checked(table: Mapping[str, Any], keys: Mapping[str, tuple[Any, str]], text: Text) -> dict[str, Any]:
     checked = {}
     for written, value in table.items():
@@ -181,8 +170,7 @@ def _part(shared: dict[str, Any], own: dict[str, Any], text: Text) -> Part:
             raise text.error(f"{key} is missing: {hint}", key)
     for key, points in values["grid"].items():
         with text.blaming(key):
-            if not isinstance(points, list) or not points:
-                raise InputError(f"the grid needs a list of values for {key}, not {points!r}")
+            check_axis(key, points)
             if normalise(key) in map(normalise, values["set"]):
                 raise InputError(f"{key} is under both [set] and [grid]; give it once")
             _refuse_repeats(key, points)

@@ -17,6 +17,7 @@ from gnnkit.datasets.generation.generate import ensure_dataset
 from gnnkit.datasets.generation.quick import quick_form
 from gnnkit.experiment.plan import plan_runs
 from gnnkit.experiment.runner import RunTask
+from gnnkit.experiment.search import grid_points
 from gnnkit.experiment.sweep.study import Part, Study
 from gnnkit.recipes.catalog import ModelEntry, find_model
 
@@ -47,18 +48,10 @@ class Cell:
         return [task for point in self.points for task in point.tasks]
 
     def blaming(self) -> AbstractContextManager[None]:
-        """Gives an error the line of the setting that it names, or else that of the model."""
+        """Gives an error the line of the setting that it is about, or else that of the model."""
         part = self.part
-        suspects = [
-            *part.grid,
-            *part.set,
-            "seeds",
-            "recipe",
-            "params",
-            "protocol",
-            part.protocol or "protocol",
-        ]
-        return part.text.blaming(self.model, *suspects)
+        options = "seeds", "params", "protocol", part.recipe or "recipe"
+        return part.text.blaming(self.model, *part.grid, *part.set, *options)
 
 
 def plan_study(
@@ -129,8 +122,7 @@ def _quick(part: Part, model: ModelEntry) -> Part:
 def _points(cell: Cell, model: ModelEntry) -> list[Point]:
     """The nested protocol searches the grid itself, in each fold. Elsewhere each point is a row."""
     part, nested = cell.part, normalise(cell.part.protocol or "") == "nested"
-    axes = {} if nested else part.grid
-    points = [Point(dict(zip(axes, values, strict=True)), []) for values in product(*axes.values())]
+    points = [Point(values, []) for values in grid_points({} if nested else part.grid)]
     if cell.stored is None:
         return points
     for point in points:

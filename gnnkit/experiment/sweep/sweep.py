@@ -7,7 +7,6 @@ from typing import Any
 
 from gnnkit.core.folders import PathLike, runs_folder
 from gnnkit.core.names import normalise
-from gnnkit.core.spec import RunSpec
 from gnnkit.executors import Resources, make_executor
 from gnnkit.experiment.runner import Placement
 from gnnkit.experiment.scheduler import Outcome, State, carry_out, failures, states, try_models
@@ -78,7 +77,7 @@ def _rows(cells: Sequence[Cell], outcomes: Sequence[Outcome]) -> list[StudyRun]:
     rows = []
     for each in outcomes:
         spec = each.spec
-        point = _candidate(spec) if spec.search else grids[spec.row_id]
+        point = spec.candidate if spec.search else grids[spec.row_id]
         names = spec.dataset.name, spec.model.name
         rows.append(StudyRun(each.path, each.state, *names, point, spec.seed, spec.fold, each.detail))
     return rows + [
@@ -88,10 +87,3 @@ def _rows(cells: Sequence[Cell], outcomes: Sequence[Outcome]) -> list[StudyRun]:
         for point in cell.points
         for seed in cell.part.seeds
     ]
-
-
-def _candidate(spec: RunSpec) -> dict[str, Any]:
-    """Its own value of each setting for which the nested search holds a list."""
-    assert spec.search is not None
-    own = spec.settings.flat()
-    return {key: own.get(key) for key, searched in spec.search.changes.items() if own.get(key) != searched}

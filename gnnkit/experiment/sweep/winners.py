@@ -8,8 +8,9 @@ from typing import Any
 
 from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder
-from gnnkit.core.spec import BEST_AVERAGED_EPOCH, LOWER_IS_BETTER
+from gnnkit.core.spec import BEST_AVERAGED_EPOCH
 from gnnkit.experiment.scheduler import Outcome
+from gnnkit.experiment.search import best_on_validation
 from gnnkit.experiment.sweep.study_plan import Cell
 
 
@@ -41,17 +42,17 @@ def _decide(cell: Cell, by_id: Mapping[str, Outcome]) -> Winner | None:
         return None
     # A point with a failed seed is out, since the mean of its other seeds would flatter it.
     finished = [
-        (point, runs, [RunFolder(run.path).result() for run in runs])
+        (point, [RunFolder(run.path).result() for run in runs])
         for point, runs in points
         if all(run.state != "failed" for run in runs)
     ]
     if not finished:
         return None
-    first, grid = finished[0][2][0], f"The grid of {cell.model} on {cell.dataset}"
+    first, grid = finished[0][1][0], f"The grid of {cell.model} on {cell.dataset}"
     if first.spec.protocol == BEST_AVERAGED_EPOCH:
         log.warning("%s has no winner: %s has no validation split.", grid, BEST_AVERAGED_EPOCH)
         return None
-    if any(results[0].metric != first.metric for _, _, results in finished):
+    if any(results[0].metric != first.metric for _, results in finished):
         log.warning("%s has no winner: its points are scored by different metrics.", grid)
         return None
     if first.spec.folds > 1:
@@ -60,8 +61,7 @@ def _decide(cell: Cell, by_id: Mapping[str, Outcome]) -> Winner | None:
             'protocol = "nested" keeps them apart.',
             grid,
         )
-    best = min if first.metric in LOWER_IS_BETTER else max
-    point, runs, results = best(finished, key=lambda each: fmean(result.val for result in each[2]))
+    point, results = best_on_validation(finished, ties="first")
     return Winner(
         dataset=first.spec.dataset.name,
         model=first.spec.model.name,
@@ -69,6 +69,6 @@ def _decide(cell: Cell, by_id: Mapping[str, Outcome]) -> Winner | None:
         metric=first.metric,
         val=fmean(result.val for result in results),
         test=fmean(result.test for result in results),
-        paths=[run.path for run in runs],
+        paths=[by_id[task.spec.run_id].path for task in point.tasks],
         lost_by_failing=len(points) - len(finished),
     )

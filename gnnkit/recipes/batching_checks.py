@@ -1,47 +1,47 @@
-"""Refuses batching settings that cannot work, or would have no effect. It needs no torch."""
+"""Refuses batching settings that cannot work, or would have no effect."""
 
 import importlib.util
-from dataclasses import replace
 from typing import Any
 
 import msgspec
 
-from gnnkit.batching.memory import parse_size
-from gnnkit.batching.samplers.arguments import ARGUMENTS, sampler_arguments
-from gnnkit.core.errors import InputError
+from gnnkit.core.errors import InputError, no_effect
 from gnnkit.core.names import choose
-from gnnkit.core.spec import ModelRef, Settings
+from gnnkit.core.settings import parse_size
+from gnnkit.core.spec import Settings
 from gnnkit.data.dataset import Dataset
 from gnnkit.recipes.catalog import ModelEntry
 from gnnkit.recipes.checks import sees_numeric_x
-from gnnkit.recipes.resolve import Resolved
+from gnnkit.recipes.sampler_arguments import ARGUMENTS, sampler_arguments
 
 # These average over whichever neighbours they are given, so a uniform sample needs no weights.
 _AVERAGING_LAYERS = ("gcn_mean", "graphsage", "gat")
 
 
-def with_checked_batching(resolved: Resolved, model: ModelEntry, dataset: Dataset) -> Resolved:
+def checked_batching(
+    model: ModelEntry, dataset: Dataset, settings: Settings, changes: dict[str, Any]
+) -> tuple[Settings, dict[str, Any]]:
     """With the sampler's arguments spelled out, so that a new default cannot change an old id."""
-    settings = resolved.settings
     _check_whole_graphs(settings, dataset)
-    changes = {key: value for key, value in resolved.changes.items() if key != "data.max_memory"}
+    changes = {key: value for key, value in changes.items() if key != "data.max_memory"}
     if settings.train.sampler is None:
         for name in settings.train.sampler_args:
-            raise InputError(f"setting train.sampler_args.{name} has no effect without train.sampler")
-        return replace(resolved, changes=changes)
+            raise no_effect(f"train.sampler_args.{name}", " without train.sampler")
+        return settings, changes
 
     name = choose(settings.train.sampler, ARGUMENTS, "train.sampler")
     train = msgspec.structs.replace(settings.train, sampler=name)
     arguments, usual = _plain(sampler_arguments(train)), _plain(ARGUMENTS[name]())
     settings = msgspec.structs.replace(settings, train=msgspec.structs.replace(train, sampler_args=arguments))
-    if reason := _why_unsuitable(settings, resolved.model, dataset, model.one_graph):
-        raise InputError(f"train.sampler = {name!r} cannot train {model.name} on {dataset.name}: {reason}")
+    if reason := _why_unsuitable(model, dataset, settings):
+        cause = f"train.sampler = {name!r} cannot train {model.name} on {dataset.name}: {reason}"
+        raise InputError(cause, about="train.sampler")
     if name == "cluster-gcn" and "train.batch_size" in changes:
-        raise InputError("setting train.batch_size has no effect; set train.sampler_args.parts_per_batch")
+        raise no_effect("train.batch_size", "; set train.sampler_args.parts_per_batch")
     changes = {key: value for key, value in changes.items() if not key.startswith("train.sampler")}
     changes["train.sampler"] = name
     changes |= {f"train.sampler_args.{key}": each for key, each in arguments.items() if each != usual[key]}
-    return replace(resolved, settings=settings, changes=changes)
+    return settings, changes
 
 
 def _plain(arguments: msgspec.Struct) -> dict[str, Any]:
@@ -53,26 +53,24 @@ def _check_whole_graphs(settings: Settings, dataset: Dataset) -> None:
     if settings.data.max_memory is not None:
         parse_size(settings.data.max_memory)
         if level != "graph":
-            raise InputError(
-                f"setting data.max_memory has no effect: {dataset.name} is split by {level}s, "
-                "so it is held whole; see train.sampler"
-            )
+            held = f"{dataset.name} is split by {level}s, so it is held whole"
+            raise no_effect("data.max_memory", f": {held}; see train.sampler")
     if train.batches_per_epoch and train.sampler:
-        raise InputError("setting train.batches_per_epoch has no effect: train.sampler makes the batches")
+        raise no_effect("train.batches_per_epoch", ": train.sampler makes the batches")
     if train.batches_per_epoch and train.by_size:
-        raise InputError("train.batches_per_epoch draws graphs of any size, so train.by_size must be false")
+        cause = "train.batches_per_epoch draws graphs of any size, so train.by_size must be false"
+        raise InputError(cause, about=("train.batches_per_epoch", "train.by_size"))
 
 
-def _why_unsuitable(settings: Settings, model: ModelRef, dataset: Dataset, whole_only: bool) -> str | None:
+def _why_unsuitable(model: ModelEntry, dataset: Dataset, settings: Settings) -> str | None:
     sampler, schema, layers = settings.train.sampler, dataset.schema, settings.model.layers
     levels = {dataset.manifest.split_level, *(field.level for field in schema.targets)}
-    layer = None if model.source_id else model.layer
-    numeric_x = sees_numeric_x(dataset, settings)
+    layer, numeric_x = model.layer, sees_numeric_x(dataset, settings)
     reasons = {
         f"samplers are for one large graph, and it has {len(dataset):,}": len(dataset) > 1,
         "samplers need targets on nodes, and a split by nodes": levels != {"node"},
         "it has no edges to sample": not dataset.manifest.edges,
-        "the model needs the whole graph": whole_only or model.network != "stack",
+        "the model needs the whole graph": model.one_graph or model.network != "stack",
         "model.size_norm would use the size of the sample": settings.model.size_norm,
     }
     if sampler == "cluster-gcn":

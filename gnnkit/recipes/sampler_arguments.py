@@ -1,4 +1,4 @@
-"""Each sampler's name and `train.sampler_args`. It needs no torch."""
+"""Each sampler's name and `train.sampler_args`."""
 
 from typing import Annotated
 
