@@ -61,7 +61,7 @@ def parse_features(requests: Sequence[str]) -> list[Feature]:
     names = [feature.name for feature in features]
     for name in names:
         if names.count(name) > 1:
-            raise InputError(f"data.features names {name} twice")
+            raise InputError(f"data.features names {name} twice", about="data.features")
     return features
 
 

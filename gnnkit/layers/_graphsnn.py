@@ -27,7 +27,9 @@ def coefficients(g: Graph, lambda_: float, dtype: torch.dtype) -> tuple[Tensor, 
 
 def _coefficients(g: Graph, lambda_: float, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     if "overlap" not in g.edge:
-        raise InputError("GraphSNN needs the derived feature 'overlap'; add it to data.features")
+        raise InputError(
+            "GraphSNN needs the derived feature 'overlap'; add it to data.features", about="data.features"
+        )
     nodes, edges = g.edge["overlap"].to(dtype).unbind(1)
     nodes, edges = nodes.clamp(min=2), edges.clamp(min=1)  # padding holds zeros
     log_omega = (edges / (nodes - 1)).log() + (lambda_ - 1) * nodes.log()

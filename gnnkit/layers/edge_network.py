@@ -2,7 +2,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gnnkit import ops
-from gnnkit.core.errors import InputError
+from gnnkit.core.errors import no_effect
 from gnnkit.core.spec import Count
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Layer, Linear
@@ -22,7 +22,7 @@ class EdgeNetwork(Layer):
     def __init__(self, ctx: Context, *, edge_hidden: Count = _USUAL_HIDDEN) -> None:
         super().__init__()
         if not ctx.d_edge and edge_hidden != _USUAL_HIDDEN:
-            raise InputError("setting model.args.edge_hidden has no effect: there are no edge features")
+            raise no_effect("model.args.edge_hidden", ": there are no edge features")
         self.hidden = Linear(ctx.d_edge, edge_hidden) if ctx.d_edge else None
         self.terms = 1 + edge_hidden if ctx.d_edge else 1
         self.matrices = Linear(self.terms * ctx.d_in, ctx.d_in, bias=False)

@@ -21,10 +21,7 @@ class GAT(Layer):
     def __init__(self, ctx: Context, *, heads: Count = 8, slope: NonNegative = 0.2) -> None:
         super().__init__()
         heads = 1 if ctx.is_last else heads
-        if ctx.d_out % heads:
-            raise UnsuitableWidth(
-                f"{heads} heads do not divide the width {ctx.d_out}; change model.width or model.args.heads"
-            )
+        UnsuitableWidth.unless_divided(ctx.d_out, heads)
         self.slope, self.dropout = slope, ctx.dropout
         self.linear = Linear(ctx.d_in, ctx.d_out, bias=False)
         self.for_src = nn.Parameter(torch.empty(1, heads, ctx.d_out // heads))

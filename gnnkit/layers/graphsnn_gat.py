@@ -22,10 +22,7 @@ class GraphSNNGAT(Layer):
 
     def __init__(self, ctx: Context, *, lambda_: Exponent = 1.0, heads: Count = 8) -> None:
         super().__init__()
-        if ctx.d_out % heads:
-            raise UnsuitableWidth(
-                f"{heads} heads do not divide the width {ctx.d_out}; change model.width or model.args.heads"
-            )
+        UnsuitableWidth.unless_divided(ctx.d_out, heads)
         self.lambda_, self.shape = lambda_, (heads, ctx.d_out // heads)
         self.gamma = nn.Parameter(torch.full((heads, 1), 0.6))
         self.linear = Linear(ctx.d_in, ctx.d_out, bias=False)

@@ -53,14 +53,17 @@ class PNA(Layer):
         self.exponents = tuple(float(_EXPONENTS.get(scaler, scaler)) for scaler in scalers)
         for name, chosen in (("aggregators", self.aggregators), ("scalers", self.exponents)):
             if not chosen or len(set(chosen)) < len(chosen):
-                raise InputError(f"model.args.{name} needs at least one entry, and none twice")
+                raise InputError(
+                    f"model.args.{name} needs at least one entry, and none twice", about=f"model.args.{name}"
+                )
         self.divided = {"all": True, "after-first": ctx.index > 0, "last": ctx.is_last, "none": False}[
             divide_input
         ]
         if ctx.d_out % towers or (self.divided and ctx.d_in % towers):
             raise UnsuitableWidth(
                 f"{towers} towers do not divide the widths {ctx.d_in} and {ctx.d_out}; "
-                "change model.width or model.args.towers"
+                "change model.width or model.args.towers",
+                about=("model.width", "model.args.towers"),
             )
         self.towers, self.by_edge_type = towers, bool(ctx.d_edge and ctx.edge_types)
         self.delta = ctx.mean_log_degree or 1.0  # 0 when the training set has no edges

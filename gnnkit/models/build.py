@@ -43,7 +43,9 @@ class Builder:
         except RuntimeError as error:
             if not any(sign in str(error) for sign in ("can't allocate memory", "overflow")):
                 raise
-            raise InputError(f"{self._name} does not fit in memory at model.width = {width}") from error
+            raise InputError(
+                f"{self._name} does not fit in memory at model.width = {width}", about="model.width"
+            ) from error
 
     def choose_width(self) -> int | None:
         """The width that the settings give, or else the widest within their budget."""

@@ -30,7 +30,8 @@ class ReadsInputs(Network):
         channels = max(round(encoding_share * plan.width), 1) if apart else 0
         if channels == plan.width:
             raise UnsuitableWidth(
-                f"model.args.encoding_share leaves none of the width {plan.width} to the inputs"
+                f"model.args.encoding_share leaves none of the width {plan.width} to the inputs",
+                about="model.args.encoding_share",
             )
         self.nodes = Encoder(
             [field for field in fields if field not in apart], plan.width - channels, raw=raw

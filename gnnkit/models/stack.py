@@ -88,5 +88,8 @@ def _last_width(plan: Blueprint) -> int:
     if plan.settings.head != "none":
         return plan.settings.last_width or plan.width
     if len(plan.outputs) > 1 or "edge" in plan.outputs:
-        raise InputError("model.head = 'none' suits only node targets or graph targets, not edges or both")
+        raise InputError(
+            "model.head = 'none' suits only node targets or graph targets, not edges or both",
+            about="model.head",
+        )
     return next(iter(plan.outputs.values()))

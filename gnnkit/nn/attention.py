@@ -25,10 +25,7 @@ class SelfAttention(nn.Module):
                 f"attention {'with dropout ' if dropout else ''}takes graphs of up to {limit:,} nodes, "
                 f"and one has {ctx.max_nodes:,}{remedy}"
             )
-        if width % heads:
-            raise UnsuitableWidth(
-                f"{heads} heads do not divide the width {width}; change model.width or model.args.heads"
-            )
+        UnsuitableWidth.unless_divided(width, heads)
         self.heads, self.dropout = heads, dropout
         self.project, self.mix = Linear(width, 3 * width), Linear(width, width)
         nn.init.xavier_uniform_(self.project.weight)

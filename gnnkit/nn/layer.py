@@ -51,6 +51,12 @@ class Context:
 class UnsuitableWidth(InputError):
     """A layer cannot have this width. The search for the widest model within a budget passes over it."""
 
+    @classmethod
+    def unless_divided(cls, width: int, heads: int) -> None:
+        if width % heads:
+            cause = f"{heads} heads do not divide the width {width}; change model.width or model.args.heads"
+            raise cls(cause, about=("model.width", "model.args.heads"))
+
 
 class Layer(nn.Module):
     """One round of message passing, built as `Class(ctx, **model.args)`.

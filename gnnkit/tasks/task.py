@@ -45,7 +45,9 @@ class Task:
             ("train.loss", loss, loss.endswith("cross-entropy") == classes),
         ):
             if not suits:
-                raise InputError(f"{key} = {value!r} does not suit {'classes' if classes else 'numbers'}")
+                raise InputError(
+                    f"{key} = {value!r} does not suit {'classes' if classes else 'numbers'}", about=key
+                )
         scaled = schema.target_scaling == "max"
         self.objectives: dict[Level, Classes | Numbers] = {
             level: Classes(field, loss)

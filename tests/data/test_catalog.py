@@ -40,5 +40,6 @@ def test_an_own_entry_finds_its_files_beside_the_catalogue():
     ],
 )
 def test_a_bad_catalogue_is_refused_with_its_cause(text, cause):
-    with pytest.raises(InputError, match=f"mine.toml: .*{re.escape(cause)}"):
+    place = "mine.toml, line 1, column 3" if cause == "not valid TOML" else "mine.toml"
+    with pytest.raises(InputError, match=f"{place}: .*{re.escape(cause)}"):
         load_catalog(write_folder(".", {"mine.toml": text}) / "mine.toml")

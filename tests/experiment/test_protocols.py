@@ -127,7 +127,12 @@ def test_nested_trains_and_resumes_past_a_diverging_candidate(cli):
     first = json.loads(cli(*command).stdout)
     assert (len(first["runs"]), first["failures"]) == (9, [])
     Path(first["runs"][4]["path"], "result.json").unlink()
-    again = json.loads(cli(*command).stdout)["runs"]
+    for run in find_runs([RUNS]):
+        if run.info().spec.is_selection:  # of a candidate, only the score is needed
+            run.checkpoint_file("last").unlink(missing_ok=True)
+    repeated = cli(*command)
+    assert repeated.exit_code == 0
+    again = json.loads(repeated.stdout)["runs"]
     assert [run["skipped"] for run in again] == [number != 4 for number in range(9)]
     assert [run["weights_id"] for run in again] == [run["weights_id"] for run in first["runs"]]
     gate = cli("eval", RUNS, "--max", 100, "--json")

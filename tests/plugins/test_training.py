@@ -42,6 +42,14 @@ def test_an_edit_never_reuses_a_run(train):
     assert (second["path"], second["weights_id"]) != (first["path"], first["weights_id"])
 
 
+def test_every_seed_trains_the_text_that_was_hashed(small):
+    first, second = gnnkit.train(
+        layer(setup="open('mine.py', 'w').close()"), small, seeds=[1, 2], settings=QUICK
+    )
+    assert Path("mine.py").read_text() == ""
+    assert first.result.config_id == second.result.config_id
+
+
 def test_eval_imports_only_what_the_user_names_and_checks_its_hash(train, cli, small):
     (run,) = json.loads(train(layer(setup="open('built', 'w').close()")).stdout)["runs"]
     Path("built").unlink()

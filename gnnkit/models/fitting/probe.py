@@ -15,7 +15,10 @@ class Probe(nn.Module):
         super().__init__()
         settings = plan.settings
         if settings.head not in ("linear", "mlp"):
-            raise InputError(f"on fixed node vectors, model.head is 'linear' or 'mlp', not {settings.head!r}")
+            raise InputError(
+                f"on fixed node vectors, model.head is 'linear' or 'mlp', not {settings.head!r}",
+                about="model.head",
+            )
         self.levels = list(plan.outputs)
         self.heads = nn.ModuleList(
             make_head(settings.head, level, plan.width, count, settings.readout)

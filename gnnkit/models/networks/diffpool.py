@@ -67,7 +67,8 @@ class DiffPool(ReadsInputs):
         if self.clusters > _MOST_CLUSTERS:
             raise InputError(
                 f"diffpool takes up to {_MOST_CLUSTERS:,} clusters, and a graph of "
-                f"{plan.statistics.max_nodes:,} nodes asks for {self.clusters:,}; lower model.args.ratio"
+                f"{plan.statistics.max_nodes:,} nodes asks for {self.clusters:,}; lower model.args.ratio",
+                about="model.args.ratio",
             )
         self.link_weight, self.entropy_weight, self.readout = link_weight, entropy_weight, settings.readout
 

@@ -75,11 +75,13 @@ class EncodeProcessDecode(ReadsInputs):
         if plan.statistics.max_nodes > _MOST_NODES:
             raise InputError(
                 f"the encode-process-decode network takes graphs of up to {_MOST_NODES:,} nodes, "
-                f"and one has {plan.statistics.max_nodes:,}; set model.network=stack"
+                f"and one has {plan.statistics.max_nodes:,}; set model.network=stack",
+                about="model.network",
             )
         if self.d_node > width:
             raise UnsuitableWidth(
-                f"{self.d_node} inputs do not fit a width of {width}; set model.input_map=true"
+                f"{self.d_node} inputs do not fit a width of {width}; set model.input_map=true",
+                about="model.input_map",
             )
         self.nodes_per_step, self.output_activation = nodes_per_step, output_activation
 

@@ -1,6 +1,6 @@
 from torch import Tensor, nn
 
-from gnnkit.core.errors import InputError
+from gnnkit.core.errors import no_effect
 from gnnkit.core.spec import Count
 from gnnkit.data.schema import Level
 from gnnkit.graph import Graph
@@ -21,7 +21,7 @@ class MPNN(ReadsInputs):
     def __init__(self, plan: Blueprint, *, readout_steps: Count = _USUAL_STEPS) -> None:
         super().__init__(plan)
         if "graph" not in plan.outputs and readout_steps != _USUAL_STEPS:
-            raise InputError("setting model.args.readout_steps has no effect: there are no graph targets")
+            raise no_effect("model.args.readout_steps", ": there are no graph targets")
         width, self.rounds, self.readout_steps = plan.width, plan.settings.layers, readout_steps
         self.layer = plan.make_layer(plan.context(width, width, d_edge=self.d_edge))
         self.dropout = nn.Dropout(plan.settings.dropout)

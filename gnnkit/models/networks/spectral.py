@@ -45,7 +45,10 @@ class SpectralCNN(Stack):
             )
         count = eigenvectors or min(USUAL_EIGENVECTORS, nodes)
         if count > nodes:
-            raise InputError(f"model.args.eigenvectors is {count:,}, but the graph has only {nodes:,} nodes")
+            raise InputError(
+                f"model.args.eigenvectors is {count:,}, but the graph has only {nodes:,} nodes",
+                about="model.args.eigenvectors",
+            )
         super().__init__(replace(plan, layer_args={"eigenvectors": count}))
         self.basis = NodeTable(nodes, count)
 

@@ -7,7 +7,7 @@ from msgspec import Meta
 from torch import Tensor, nn
 
 from gnnkit.batching.batch import BatchSource
-from gnnkit.core.errors import InputError
+from gnnkit.core.errors import no_effect
 from gnnkit.core.progress import log, track
 from gnnkit.core.spec import Natural, Positive
 from gnnkit.data.records import Array
@@ -42,7 +42,7 @@ class WLKernel(Network):
         self.inputs = [f for f in plan.schema.fields if f.role == "input" and f.level in levels]
         self.categories = [field for field in self.inputs if field.vocabulary]
         if plan.settings.edge_features and not any(field.level == "edge" for field in self.categories):
-            raise InputError("setting model.edge_features has no effect: wl-kernel reads only categories")
+            raise no_effect("model.edge_features", ": wl-kernel reads only categories")
         (target,) = plan.schema.targets
         self.classes = [len(names) for names in target.vocabulary or [()] * target.width]
         self.scaling = plan.statistics.targets.get("graph")

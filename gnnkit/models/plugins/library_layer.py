@@ -99,10 +99,14 @@ class _Wrapped:
         name, key = self._cls.__name__, self._edge_width
         if ctx.d_edge and self._edge_features is None:
             taken = " or ".join(self._library.EDGE_FEATURES)
-            raise InputError(f"model.edge_features has no effect on {name}, whose forward takes no {taken}")
+            raise InputError(
+                f"model.edge_features has no effect on {name}, whose forward takes no {taken}",
+                about="model.edge_features",
+            )
         if key and arguments.get(key, ctx.d_edge) != ctx.d_edge:
             raise InputError(
-                f"leave out model.args.{key}: it follows from model.edge_features=true and model.edge_width"
+                f"leave out model.args.{key}: it follows from model.edge_features=true and model.edge_width",
+                about=f"model.args.{key}",
             )
         return {**arguments, key: ctx.d_edge} if key and ctx.d_edge else arguments
 

@@ -100,6 +100,14 @@ def test_the_winner_follows_validation_whatever_the_test_scores(sweep, metric, b
         )
 
 
+def test_of_equal_points_the_first_wins(sweep):
+    write_study('models = ["mlp"]\ngrid.optim.lr = [0.1, 0.01, 0.001]')
+    for run, val in zip(sweep()["runs"], [1, 5, 5], strict=True):
+        file = Path(run["path"], "result.json")
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"val": val}))
+    assert sweep()["winners"][0]["settings"] == {"optim.lr": 0.01}
+
+
 def test_a_study_trains_what_train_would_and_finds_plug_ins_beside_itself(small, cli):
     write_study('models = ["halting.py:Halting"]\n[[parts]]\n[[parts]]\nseeds = [41, 2]', SETTINGS)
     Path("paper").mkdir()
