@@ -1,9 +1,11 @@
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from gnnkit import ops
 from gnnkit.graph import Graph
-from gnnkit.nn import Context, Layer, Linear
+from gnnkit.nn import Context, Layer, Linear, Tail
 from gnnkit.nn.encoders import NO_FACTORS, StateFactors, narrowed
 
 
@@ -26,6 +28,17 @@ class GatedGCN(Layer):
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         assert e is not None
         return self.update(g, h, e, None, NO_FACTORS)
+
+    def with_tails(
+        self, g: Graph, h: Tensor, e: Tensor | None, tails: Sequence[Tail], factors: StateFactors
+    ) -> tuple[Tensor, Tensor | None]:
+        assert e is not None
+        (tail, edge_tail), ctx = tails, tails[0].ctx
+        # No head reads the last edge state.
+        after = None if ctx.is_last else edge_tail.arguments(g, h.dtype, ctx.skip(e))
+        z, e = self.update(g, h, e, after, factors)
+        e = e if after is None else edge_tail.dropped(e)  # first, so that it draws what the plain route draws
+        return tail(g, z, ctx.skip(h)), e
 
     def update(
         self, g: Graph, h: Tensor, e: Tensor, edge_tail: ops.TailArguments | None, factors: StateFactors

@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from gnnkit.graph import Graph
 from gnnkit.models.network import Blueprint, Network
-from gnnkit.models.shortcuts import has_hooks
 from gnnkit.nn import BatchNorm, UnsuitableWidth
 from gnnkit.nn.encoders import NO_FACTORS, Encoder, StateFactors
+from gnnkit.nn.modules import has_hooks
 
 _ENCODINGS = ("laplacian", "walk")
 _SPARSE_SHARE = 0.25

@@ -11,9 +11,9 @@ from gnnkit.graph import Graph
 from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
-from gnnkit.models.shortcuts import shortcut_through
 from gnnkit.nn import Context, Layer, Tail
 from gnnkit.nn.encoders import NO_FACTORS, StateFactors
+from gnnkit.nn.modules import has_hooks
 
 
 class Block(nn.Module):
@@ -27,11 +27,17 @@ class Block(nn.Module):
         self.tail = None if layer.owns_tail else Tail(ctx)
         self.edge_tail = Tail(ctx, "edge") if layer.updates_edges and not layer.owns_tail else None
 
+    @property
+    def is_fused(self) -> bool:
+        """`with_tails` reads its modules' weights without calling them, which would pass a hook over."""
+        return "with_tails" in vars(type(self.layer)) and not has_hooks(self)
+
     def forward(
         self, g: Graph, h: Tensor, e: Tensor | None, factors: StateFactors = NO_FACTORS
     ) -> tuple[Tensor, Tensor | None]:
-        if shortcut := shortcut_through(self):
-            return shortcut(self, g, h, e, factors)
+        if self.is_fused:
+            tails = [tail for tail in (self.tail, self.edge_tail) if tail is not None]
+            return self.layer.with_tails(g, h, e, tails, factors)
         z, new_e = self.layer(g, h, e)
         # No head reads the last edge state.
         if self.edge_tail is not None and e is not None and not self.ctx.is_last:
@@ -66,7 +72,7 @@ class Stack(ReadsInputs):
 
     def forward(self, g: Graph) -> Output:
         h, e = self.encode(g)
-        earlier, factors = [], self.factors(g) if shortcut_through(self.blocks[0]) else NO_FACTORS
+        earlier, factors = [], self.factors(g) if self.blocks[0].is_fused else NO_FACTORS
         for index, block in enumerate(self.blocks):
             earlier += [h] if self.read_all_layers else []
             h, e = block(g.for_layer(index), h, e, factors)

@@ -16,6 +16,8 @@ _MOST_NODES_WITH_DROPOUT = 1_000  # torch then keeps a weight for each pair of n
 class SelfAttention(nn.Module):
     """Lin([softmax(Q K^T / sqrt(width of a head)) V for each head]), within each graph."""
 
+    needs_strict_backward = True  # else CUDA passes over the repeatable backward that it has
+
     def __init__(self, ctx: Context, heads: int, dropout: float) -> None:
         super().__init__()
         width, limit = ctx.d_out, _MOST_NODES_WITH_DROPOUT if dropout else _MOST_NODES

@@ -1,13 +1,18 @@
 """The contract between a layer and the network that stacks it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch import Tensor, nn
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.spec import Activation
 from gnnkit.graph import Graph
+
+if TYPE_CHECKING:
+    from gnnkit.nn.encoders import StateFactors
+    from gnnkit.nn.modules import Tail
 
 
 @dataclass(frozen=True)
@@ -85,3 +90,13 @@ class Layer(nn.Module):
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """Map [nodes, d_in] to [nodes, d_out], and pass on or update the [edges, d_edge] edge states."""
         raise NotImplementedError(f"{type(self).__name__} must define forward(g, h, e)")
+
+    def with_tails(
+        self, g: Graph, h: Tensor, e: Tensor | None, tails: Sequence["Tail"], factors: "StateFactors"
+    ) -> tuple[Tensor, Tensor | None]:
+        """Optional: a faster way to what `forward` and then the tails give, with the same random draws.
+
+        `tails` has the nodes' tail, then the edges' if the layer updates them. The stack does not use an
+        inherited one, since a subclass may compute something else.
+        """
+        raise NotImplementedError

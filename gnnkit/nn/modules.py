@@ -27,6 +27,14 @@ def use_backend(network: nn.Module, backend: Backend) -> None:
             module.backend = backend
 
 
+def has_hooks(module: nn.Module | None) -> bool:
+    """On the module or within it. torch has no public way to ask."""
+    return module is not None and any(
+        each._forward_hooks or each._forward_pre_hooks or each._backward_hooks or each._backward_pre_hooks
+        for each in module.modules()
+    )
+
+
 class Linear(nn.Linear, OnBackend):
     def forward(self, x: Tensor, relu: bool = False) -> Tensor:
         return ops.linear(x, self.weight, self.bias, relu=relu, backend=self.backend)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from gnnkit.models import piecewise
+from gnnkit.layers import gcn
 from tests.models.toys import NUMBERS, assert_alike, built, predicted, shaken, toy
 
 WHOLE = "whole"
@@ -24,7 +24,7 @@ def test_pieces_give_the_outputs_of_the_whole(settings, largest, monkeypatch):
     model = built("gcn", toy(NUMBERS, "node"), settings)
     network, g, rows = shaken(model.network), next(model.train.epoch()).graph, []
     network(g)  # moves the running statistics
-    monkeypatch.setattr(piecewise, "VALUES_AT_ONCE", 7 * 40)
+    monkeypatch.setattr(gcn, "_VALUES_AT_ONCE", 7 * 40)
     last_step = network.blocks[1].tail.dropped
     network.blocks[1].tail.dropped = lambda out: rows.append(len(out)) or last_step(out)
     expected = predicted(network.eval(), g)

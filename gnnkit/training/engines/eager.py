@@ -11,7 +11,6 @@ from gnnkit.batching.batch import Batch, BatchSource
 from gnnkit.core.spec import OptimSettings, Precision
 from gnnkit.data.schema import Level
 from gnnkit.models.network import Network
-from gnnkit.nn.attention import SelfAttention
 from gnnkit.tasks.task import Score, Task
 from gnnkit.training.precision import products_in
 
@@ -23,7 +22,7 @@ class EagerEngine:
         self.network, self.task, self.settings, self.precision = network, task, settings, precision
         self.parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self.optimiser = self._make_optimiser() if self.parameters else None
-        self._attends = any(isinstance(module, SelfAttention) for module in network.modules())
+        self._is_strict = any(getattr(each, "needs_strict_backward", False) for each in network.modules())
 
     def _make_optimiser(self) -> torch.optim.Optimizer:
         settings = self.settings
@@ -61,7 +60,7 @@ class EagerEngine:
             if output.penalty is not None:
                 loss = loss + output.penalty
             if self.optimiser:
-                with _strictly_repeatable() if self._attends else nullcontext():
+                with _strictly_repeatable() if self._is_strict else nullcontext():
                     loss.backward()
         if self.optimiser:
             if self.settings.clip:
