@@ -1,9 +1,12 @@
 """Names ignore case, `_` equals `-`, and a mistyped one gets a suggestion."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from gnnkit.core.errors import InputError
+
+T = TypeVar("T")
 
 
 def normalise(name: str) -> str:
@@ -33,3 +36,10 @@ def choose(name: str, known: Iterable[str], kind: str) -> str:
 def at_fault(error: InputError, names: Iterable[str]) -> str | None:
     """The first of `names` that the error is about."""
     return next((name for name in names if normalise(name) in map(normalise, error.about)), None)
+
+
+def look_up(name: str, table: Mapping[str, T], kind: str, setting: str) -> T:
+    """For a name that goes into an id as it was typed, and so must have one spelling."""
+    if name not in table:
+        raise InputError(f"unknown {kind} {name!r}. {suggest(name, table)}", about=setting)
+    return table[name]

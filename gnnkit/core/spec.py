@@ -20,9 +20,6 @@ Fraction = Annotated[float, Meta(ge=0, lt=1)]
 Backend = Literal["auto", "torch", "dgl"]
 Precision = Literal["float32", "tf32", "bf16"]
 Activation = Literal["relu", "leaky-relu", "elu", "gelu", "none"]
-Metric = Literal["accuracy", "balanced-accuracy", "f1", "roc-auc", "mae", "rmse", "log10-mse"]
-
-LOWER_IS_BETTER = frozenset({"mae", "rmse", "log10-mse"})
 
 # The protocol that trains on all but the held-out fold, and validates on that fold.
 BEST_AVERAGED_EPOCH = "best-averaged-epoch"
@@ -70,8 +67,8 @@ class TrainSettings(Frozen, frozen=True):
     epochs: Count = 1000
     batch_size: Count = 128
     by_size: bool = False  # a batch holds graphs of one size, and the smallest come first
-    metric: Metric | None = None  # None: the dataset's own
-    loss: Literal["cross-entropy", "weighted-cross-entropy", "l1", "mse"] | None = None  # None: by metric
+    metric: str | None = None  # None: the dataset's own
+    loss: str | None = None  # None: the metric's own
     select: Literal["metric", "loss", "last"] = "metric"
     early_stop: Count | None = None
     backend: Backend = "auto"

@@ -37,7 +37,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True):
 class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
     """The fields of every graph, and how predictions of the targets are trained and scored.
 
-    `metric` is one of accuracy, balanced-accuracy, f1, roc-auc, mae, rmse and log10-mse.
+    `metric` names one of `gnnkit.tasks.metrics.METRICS`.
     `target_scaling` is fitted on the training split: `standard` centres and scales for training only,
     and `max` divides by the signed maximum for training and scoring alike.
     """

@@ -35,7 +35,7 @@ def describe_model(model: ModelEntry, dataset: Dataset, **options: Any) -> Model
         spec.model.name,
         dataset.name,
         built.params,
-        built.task.metric,
+        built.task.metric.name,
         built.settings,
         spec.changes,
         spec.published,

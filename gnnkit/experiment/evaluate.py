@@ -112,7 +112,7 @@ def _evaluation(run: RunFolder, trained: Model, parts: Parts, part: Part) -> Eva
         raise RunFailed(f"{run.path}: its predictions for {data.name} are not finite")
     details, multitask = scored.details, None
     graphs = parts.members(part) if parts.split.level == "graph" else np.arange(len(data))
-    if task.metric == "log10-mse":
+    if task.metric.logarithmic:
         nodes = data.node_counts[graphs]
         rows = {"node": nodes, "edge": data.edge_counts[graphs], "graph": np.ones_like(nodes)}
         sizes = {level: nodes.repeat(rows[level]) for level in outputs}
@@ -120,7 +120,7 @@ def _evaluation(run: RunFolder, trained: Model, parts: Parts, part: Part) -> Eva
     elif has_tours(data.schema):
         on_tour = task.objectives["edge"].predictions(outputs["edge"])[0][:, 1]
         details = details | tour_details(map(data.graph, graphs.tolist()), on_tour)
-    return Evaluation(run.path, data.name, part, task.metric, scored.value, details, multitask)
+    return Evaluation(run.path, data.name, part, task.metric.name, scored.value, details, multitask)
 
 
 def _scoring(scored: Evaluation, data: Dataset, checkpoint: Which) -> Scoring:

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunResult
-from gnnkit.core.spec import LOWER_IS_BETTER
+from gnnkit.tasks.metrics import find_metric
 
 T = TypeVar("T")
 Grid = Mapping[str, Sequence[Any]]
@@ -32,4 +32,4 @@ def best_on_validation(
 
 
 def best_by(metric: str) -> Callable[..., Any]:
-    return min if metric in LOWER_IS_BETTER else max
+    return max if find_metric(metric).higher_is_better else min

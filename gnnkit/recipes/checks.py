@@ -13,15 +13,18 @@ _STACKS = ("stack", "relational", "spectral", "unsupervised_sage")  # the stack,
 
 
 def check_pair(model: ModelEntry, dataset: Dataset) -> None:
-    levels = {field.level for field in dataset.schema.targets}
+    schema = dataset.schema
+    levels = {field.level for field in schema.targets}
     unsuited = " and ".join(sorted(levels - set(model.levels)))
     suited = " or ".join(model.levels)
+    crowded = " and ".join(repr(f.name) for f in schema.targets if len(schema.at(f.level, "target")) > 1)
     reasons = {
         "it has no targets; generate it with --target": not levels,
+        f"a level may have one target field, so make {crowded} columns of one": crowded,
         f"its targets are on {unsuited}s, and {model.name} predicts for {suited}s": unsuited,
         f"{model.name} is tied to one graph, and it has {len(dataset):,}": model.one_graph
         and len(dataset) > 1,
-        "it has no edge features": model.needs_edge_features and not dataset.schema.at("edge", "input"),
+        "it has no edge features": model.needs_edge_features and not schema.at("edge", "input"),
     }
     for reason, holds in reasons.items():
         if holds:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gnnkit.core.spec import LOWER_IS_BETTER, Published
+from gnnkit.core.spec import Published
 from gnnkit.core.text import counted
 from gnnkit.reporting.document import Report
 from gnnkit.reporting.labels import assignments, common
@@ -15,6 +15,7 @@ from gnnkit.reporting.rows import Row, distinct
 from gnnkit.reporting.statistics import LEVEL
 from gnnkit.reporting.tables import Table
 from gnnkit.reporting.warnings import some
+from gnnkit.tasks.metrics import find_metric
 
 BOLD_MEANS = f"Bold: not significantly worse than the best row, at the {LEVEL:.0%} level."
 
@@ -87,7 +88,7 @@ def pivot_grid(pivot: Pivot, table: Table, report: Report) -> Grid:
 
 
 def title(table: Table, report: Report, detail: str = "") -> str:
-    direction = "lower" if table.metric in LOWER_IS_BETTER else "higher"
+    direction = "higher" if find_metric(table.metric).higher_is_better else "lower"
     epoch = "an optimistic epoch" if table.rows[0].optimistic else _EPOCH[report.score]
     name = f"{table.name} (not comparable)" if table.rows[0].quick else table.name
     return f"{name}: test {table.metric} at {epoch}{detail} ({direction} is better)"
@@ -97,7 +98,7 @@ def _decimals(table: Table) -> int:
     """The usual number, or more where the smallest mean would keep under three digits."""
     smallest = min((abs(row.mean) for row in table.rows if row.mean), default=1.0)
     needed = min(2 - math.floor(math.log10(smallest)), _MOST_DECIMALS)
-    return 2 if table.metric.endswith("accuracy") else max(4, needed)
+    return 2 if find_metric(table.metric).in_percent else max(4, needed)
 
 
 def _score(row: Row, decimals: int) -> Cell:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from gnnkit.core.errors import InputError
 from gnnkit.core.ids import short
 from gnnkit.core.names import normalise, suggest
-from gnnkit.core.spec import LOWER_IS_BETTER
 from gnnkit.reporting.labels import tell_apart
 from gnnkit.reporting.rows import Row, distinct
 from gnnkit.reporting.statistics import LEVEL, holm, welch
+from gnnkit.tasks.metrics import find_metric
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,7 @@ def _name(rows: list[Row], versions: Counter[str]) -> str:
 def _table(name: str, rows: list[Row], baseline: str | None) -> Table:
     for row, label in zip(rows, tell_apart([row.variant for row in rows]), strict=True):
         row.label = label
-    sign = 1 if rows[0].metric in LOWER_IS_BETTER else -1
-    rows.sort(key=lambda row: (sign * row.mean, -row.n, row.label))
+    rows.sort(key=lambda row: (find_metric(row.metric).badness(row.mean), -row.n, row.label))
     table = Table(name, rows, None if baseline is None else _find_baseline(baseline, name, rows))
     _mark_the_best(rows)
     _test(rows, table.reference)

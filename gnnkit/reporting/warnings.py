@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from gnnkit.core.ids import short
-from gnnkit.core.runs import RunResult
 from gnnkit.core.settings import format_setting
 from gnnkit.experiment.protocols import Group
 from gnnkit.reporting.labels import assignments
 from gnnkit.reporting.rows import Row
 from gnnkit.reporting.runs import Runs
 from gnnkit.reporting.tables import Table
+from gnnkit.tasks.metrics import find_metric
 
 _PARAMS_PERCENT = 30
 _MOST_NAMED = 3
@@ -27,7 +27,7 @@ def about_runs(runs: Runs, groups: list[Group]) -> Iterator[str]:
     for counted, repeat in runs.repeats:
         yield f"{repeat.path} is left out: it repeats the run in {counted.path}, with other scores"
     for folder, result in (run for group in groups for run in group.runs):
-        if _diverged(result):
+        if find_metric(result.metric).has_diverged(result.val, result.val_last_epoch):
             yield (
                 f"{folder.path} diverged, and is counted: its validation {result.metric} went "
                 f"from {result.val:.4g} at epoch {result.best_epoch} to a final {result.val_last_epoch:.4g}"
@@ -44,14 +44,6 @@ def about_folds(groups: list[Group]) -> Iterator[str]:
                 f"{spec.dataset.name}, {spec.protocol}: {spec.model.name}{changes and f' ({changes})'} "
                 f"has {len(group.scores)} of its {group.expected} scores"
             )
-
-
-def _diverged(result: RunResult) -> bool:
-    """The error grew tenfold after the chosen epoch, or the score halved."""
-    chosen, last = result.val, result.val_last_epoch
-    if result.metric == "log10-mse":
-        return last > chosen + 2
-    return last > 10 * chosen if result.metric in ("mae", "rmse") else last < chosen / 2
 
 
 def about_datasets(rows: list[Row]) -> Iterator[str]:

@@ -1,10 +1,42 @@
-"""Scores of one target column over a whole split. Missing targets are left out beforehand."""
+"""The metrics that `train.metric` names. Reports read them too, so nothing here may import torch."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from gnnkit.core.names import look_up
 from gnnkit.data.records import Array
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`compute` scores one column over a whole split, without its missing targets. NaN means no score.
+
+    It gets [rows, classes] probabilities and the labels, or predicted and true numbers.
+    """
+
+    name: str
+    compute: Callable[[Array, Array], float]
+    loss: str  # the one that is trained on, unless `train.loss` is set
+    for_classes: bool = False
+    higher_is_better: bool = False
+    in_percent: bool = False
+    logarithmic: bool = False  # log10 is taken, after any mean over columns
+
+    def finish(self, value: float) -> float:
+        return float(np.log10(max(value, np.finfo(np.float64).tiny)) if self.logarithmic else value)
+
+    def badness(self, score: float) -> float:
+        """Sorts the best score first."""
+        return -score if self.higher_is_better else score
+
+    def has_diverged(self, chosen: float, last: float) -> bool:
+        """The score halved after the chosen epoch, or the error grew tenfold: its square, a hundredfold."""
+        if self.logarithmic:
+            return last > chosen + 2
+        return last < chosen / 2 if self.higher_is_better else last > 10 * chosen
 
 
 def accuracy(probabilities: Array, labels: Array) -> float:
@@ -53,17 +85,18 @@ def rmse(predicted: Array, values: Array) -> float:
     return mse(predicted, values) ** 0.5
 
 
-def log10(error: float) -> float:
-    return float(np.log10(max(error, np.finfo(np.float64).tiny)))
+_of_classes = partial(Metric, loss="cross-entropy", for_classes=True, higher_is_better=True)
+
+METRICS = (
+    _of_classes("accuracy", accuracy, in_percent=True),
+    _of_classes("balanced-accuracy", balanced_accuracy, loss="weighted-cross-entropy", in_percent=True),
+    _of_classes("f1", f1),
+    _of_classes("roc-auc", roc_auc),
+    Metric("mae", mae, loss="l1"),
+    Metric("rmse", rmse, loss="mse"),
+    Metric("log10-mse", mse, loss="mse", logarithmic=True),
+)
 
 
-ColumnMetric = Callable[[Array, Array], float]
-
-FOR_CLASSES: dict[str, ColumnMetric] = {
-    "accuracy": accuracy,
-    "balanced-accuracy": balanced_accuracy,
-    "f1": f1,
-    "roc-auc": roc_auc,
-}
-# log10-mse takes its logarithm after the mean over columns.
-FOR_NUMBERS: dict[str, ColumnMetric] = {"mae": mae, "rmse": rmse, "log10-mse": mse}
+def find_metric(name: str) -> Metric:
+    return look_up(name, {metric.name: metric for metric in METRICS}, "metric", "train.metric")

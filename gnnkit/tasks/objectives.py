@@ -2,37 +2,24 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from gnnkit.batching.statistics import Scaling
 from gnnkit.data.records import Array
 from gnnkit.data.schema import MISSING_CLASS, Field
+from gnnkit.tasks.losses import Loss
 
 
 class Classes(nn.Module):
-    """Cross-entropy, with a logit for each class of each column.
+    """A logit for each class of each column."""
 
-    Weighted, a class that holds n of the V labelled rows weighs (V - n) / V.
-    """
-
-    def __init__(self, field: Field, loss: str) -> None:
+    def __init__(self, field: Field, loss: Loss) -> None:
         super().__init__()
         self.sizes = [len(names) for names in field.vocabulary or ()]
-        self.outputs, self.weighted = sum(self.sizes), loss == "weighted-cross-entropy"
+        self.outputs, self.loss = sum(self.sizes), loss
 
     def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         pairs = zip(logits.split(self.sizes, dim=1), labels.unbind(1), strict=True)
-        return torch.stack([self._column_loss(*pair) for pair in pairs])
-
-    def _column_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        each = functional.cross_entropy(logits, labels, ignore_index=MISSING_CLASS, reduction="none")
-        weights = (labels != MISSING_CLASS).long()
-        if self.weighted:
-            labels = labels.clamp(min=0)
-            counts = weights.new_zeros(logits.shape[1]).scatter_add_(0, labels, weights)
-            # Where one class fills the batch the formula gives 0 / 0; equal weights are its limit.
-            weights = weights * (counts.sum() - counts).clamp(min=1)[labels]
-        return (each * weights).sum() / weights.sum().clamp(min=1)
+        return torch.stack([self.loss.compute(*pair) for pair in pairs])
 
     def predictions(self, logits: Tensor) -> list[Array]:
         """For each column, [rows, classes] probabilities."""
@@ -44,21 +31,19 @@ class Classes(nn.Module):
 
 
 class Numbers(nn.Module):
-    """Absolute or squared error of the scaled targets."""
+    """A value for each column, on the scale that was fitted to the training targets."""
 
     offset: Tensor
     scale: Tensor
 
-    def __init__(self, field: Field, loss: str, scaling: Scaling, *, score_scaled: bool) -> None:
+    def __init__(self, field: Field, loss: Loss, scaling: Scaling, *, score_scaled: bool) -> None:
         super().__init__()
-        self.outputs, self.squared, self.score_scaled = field.width, loss == "mse", score_scaled
+        self.outputs, self.loss, self.score_scaled = field.width, loss, score_scaled
         self.register_buffer("offset", torch.tensor(scaling.offset))
         self.register_buffer("scale", torch.tensor(scaling.scale))
 
     def losses(self, predicted: Tensor, values: Tensor) -> Tensor:
-        known = ~values.isnan()
-        errors = torch.where(known, predicted - (values - self.offset) / self.scale, 0)
-        return (errors.square() if self.squared else errors.abs()).sum(0) / known.sum(0).clamp(min=1)
+        return self.loss.compute(predicted, (values - self.offset) / self.scale)
 
     def predictions(self, predicted: Tensor) -> list[Array]:
         """For each column, values in the target's own units."""

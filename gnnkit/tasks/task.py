@@ -12,7 +12,8 @@ from gnnkit.batching.statistics import Statistics
 from gnnkit.core.errors import InputError
 from gnnkit.core.spec import TrainSettings
 from gnnkit.data.schema import Field, Level, Schema
-from gnnkit.tasks import metrics
+from gnnkit.tasks.losses import find_loss
+from gnnkit.tasks.metrics import find_metric
 from gnnkit.tasks.objectives import Classes, Numbers
 
 ByLevel = Mapping[Level, Tensor]
@@ -33,20 +34,17 @@ class Task:
     def __init__(self, schema: Schema, statistics: Statistics, settings: TrainSettings) -> None:
         if not schema.targets:
             raise InputError("the dataset has no targets to learn; generate it with --target")
+        # Planning refuses a second field at a level. A run stored with one has learnt the last.
         self.fields = {field.level: field for field in schema.targets}
         classes = bool(schema.targets[0].vocabulary)
         if any(bool(field.vocabulary) != classes for field in schema.targets):
             raise InputError("the dataset mixes classes and numbers among its targets")
-        self._metrics = metrics.FOR_CLASSES if classes else metrics.FOR_NUMBERS
-        self.metric = settings.metric or schema.metric or next(iter(self._metrics))
-        loss = settings.loss or _usual_loss(self.metric)
-        for key, value, suits in (
-            ("train.metric", self.metric, self.metric in self._metrics),
-            ("train.loss", loss, loss.endswith("cross-entropy") == classes),
-        ):
-            if not suits:
+        self.metric = find_metric(settings.metric or schema.metric or ("accuracy" if classes else "mae"))
+        loss = find_loss(settings.loss or self.metric.loss)
+        for key, each in (("train.metric", self.metric), ("train.loss", loss)):
+            if each.for_classes != classes:
                 raise InputError(
-                    f"{key} = {value!r} does not suit {'classes' if classes else 'numbers'}", about=key
+                    f"{key} = {each.name!r} does not suit {'classes' if classes else 'numbers'}", about=key
                 )
         scaled = schema.target_scaling == "max"
         self.objectives: dict[Level, Classes | Numbers] = {
@@ -77,25 +75,18 @@ class Task:
         for level, objective in self.objectives.items():
             pairs = objective.scored(outputs[level], targets[level])
             for name, (predicted, truth) in zip(column_names(self.fields[level]), pairs, strict=True):
-                value = self._metrics[self.metric](predicted, truth) if len(truth) else math.nan
+                value = self.metric.compute(predicted, truth) if len(truth) else math.nan
                 if not math.isnan(value):
                     columns[f"{level}.{name}" if name in columns else name] = value
         if not columns:
-            raise InputError(f"{self.metric} is undefined: the split has no targets, or only one class")
-        finish = metrics.log10 if self.metric == "log10-mse" else float
+            raise InputError(f"{self.metric.name} is undefined: the split has no targets, or only one class")
         several = sum(field.width for field in self.fields.values()) > 1
         return Score(
             loss=float(self.loss({level: each.double() for level, each in outputs.items()}, targets)),
-            value=finish(fmean(columns.values())),
-            details={name: finish(value) for name, value in columns.items() if several},
+            value=self.metric.finish(fmean(columns.values())),
+            details={name: self.metric.finish(value) for name, value in columns.items() if several},
         )
 
 
 def column_names(field: Field) -> tuple[str, ...]:
     return field.columns or tuple(f"{field.level}.{field.name}[{index}]" for index in range(field.width))
-
-
-def _usual_loss(metric: str) -> str:
-    if metric in metrics.FOR_NUMBERS:
-        return "l1" if metric == "mae" else "mse"
-    return "weighted-cross-entropy" if metric == "balanced-accuracy" else "cross-entropy"

@@ -97,7 +97,7 @@ class Trainer:
     def _status(self) -> str:
         last = self.position.history[-1]
         losses = f"loss {last.train_loss:.4f}  val loss {last.val_loss:.4f}"
-        return f"{losses}  val {self.engine.task.metric} {last.val:.4g}  lr {last.lr:.2g}"
+        return f"{losses}  val {self.engine.task.metric.name} {last.val:.4g}  lr {last.lr:.2g}"
 
     def _time_left(self) -> str:
         pace = median(epoch.seconds for epoch in self.position.history[-9:])

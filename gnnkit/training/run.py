@@ -95,7 +95,7 @@ def _open_info(
         settings=model.settings,
         environment=describe_environment(device, threads or usual_threads),
         params=model.params,
-        metric=model.task.metric,
+        metric=model.task.metric.name,
     )
     write_json(folder.info_file, info)
     log.info(

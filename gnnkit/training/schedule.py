@@ -3,13 +3,14 @@
 import math
 
 from gnnkit.core.runs import Epoch
-from gnnkit.core.spec import LOWER_IS_BETTER, Settings
+from gnnkit.core.spec import Settings
+from gnnkit.tasks.metrics import Metric
 
 _PLATEAU_THRESHOLD = 1e-4
 
 
 class Schedule:
-    def __init__(self, settings: Settings, metric: str) -> None:
+    def __init__(self, settings: Settings, metric: Metric) -> None:
         self._optim, self._train, self._metric = settings.optim, settings.train, metric
         self.epochs = self.best_epoch = 0
         self._best = self._plateau_loss = math.inf
@@ -17,7 +18,7 @@ class Schedule:
 
     def observe(self, epoch: Epoch) -> None:
         self.epochs += 1
-        error = epoch.val if self._metric in LOWER_IS_BETTER else -epoch.val
+        error = self._metric.badness(epoch.val)
         error = {"metric": error, "loss": epoch.val_loss, "last": -self.epochs}[self._train.select]
         if error < self._best:
             self._best, self.best_epoch = error, self.epochs

@@ -5,13 +5,16 @@ from hypothesis import strategies as st
 
 from gnnkit.core.runs import Epoch
 from gnnkit.core.spec import DataSettings, ModelSettings, OptimSettings, Settings, TrainSettings
+from gnnkit.tasks.metrics import find_metric
 from gnnkit.training.schedule import Schedule
 
 TRAIN = TrainSettings()
 
 
 def schedule(train=TRAIN, metric="mae", **optim):
-    return Schedule(Settings(ModelSettings(), OptimSettings(**optim), train, DataSettings()), metric)
+    return Schedule(
+        Settings(ModelSettings(), OptimSettings(**optim), train, DataSettings()), find_metric(metric)
+    )
 
 
 def observe(ours, loss, value=None):

@@ -46,4 +46,6 @@ def facts(pairs: Mapping[str, object]) -> Table:
 
 
 def format_score(value: float, metric: str) -> str:
-    return f"{value:.2f}" if metric.endswith("accuracy") else f"{value:.4f}"
+    from gnnkit.tasks.metrics import find_metric  # keeps NumPy out of --help
+
+    return f"{value:.2f}" if find_metric(metric).in_percent else f"{value:.4f}"

@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from gnnkit.core.spec import LOWER_IS_BETTER
 from gnnkit.core.text import printable
 from gnnkit.reporting.pivots import Pivot
 from gnnkit.reporting.rows import Row
 from gnnkit.reporting.tables import Table
+from gnnkit.tasks.metrics import find_metric
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and two of Tol's.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#999933", "#000000"]
@@ -97,7 +97,7 @@ def _learning_curves(table: Table) -> Iterator[Chart]:
             marker = "." if len(values) == 1 else ""
             axes.plot(range(1, len(values) + 1), values, marker=marker, color=colour(rank), lw=1, alpha=0.75)
         least, most = min(min(each) for _, each in curves), max(max(each) for _, each in curves)
-        is_error = field == "train_loss" or table.metric in LOWER_IS_BETTER
+        is_error = field == "train_loss" or not find_metric(table.metric).higher_is_better
         if is_error and least > 0 and most > 10 * least:
             _logarithmic(axes, "y")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
