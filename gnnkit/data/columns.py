@@ -39,6 +39,16 @@ def offsets_at(columns: GraphColumns, level: Level) -> Array:
     return columns.node_offsets if level == "node" else columns.edge_offsets
 
 
+def edge_ends(columns: GraphColumns) -> tuple[Array, Array]:
+    """Sources and destinations, numbered through all the graphs."""
+    first_node = np.repeat(columns.node_offsets[:-1], np.diff(columns.edge_offsets))
+    return first_node + columns.src, first_node + columns.dst
+
+
+def in_degrees(columns: GraphColumns) -> Array:
+    return np.bincount(edge_ends(columns)[1], minlength=columns.node_offsets[-1])
+
+
 def lacks_reverse(src: Array, dst: Array, nodes: int) -> Array:
     """Which edges have no edge going the other way. They must be sorted by (dst, src)."""
     forward, backward = dst.astype(np.int64) * nodes + src, np.sort(src.astype(np.int64) * nodes + dst)

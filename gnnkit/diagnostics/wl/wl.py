@@ -11,12 +11,13 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.folders import PathLike
 from gnnkit.core.names import choose
 from gnnkit.core.progress import log
+from gnnkit.data.colours import number_rows
 from gnnkit.data.columns import concatenate
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import LEVELS, Level, Schema
 from gnnkit.data.store import load_dataset
 from gnnkit.datasets.user.graph6 import read_graph6
-from gnnkit.diagnostics.wl.refinement import Weights, number_rows, refine, structural_tags
+from gnnkit.diagnostics.wl.refinement import Weights, refine, structural_tags
 
 _INPUTS: dict[str, tuple[Level, ...]] = {"none": (), "nodes": ("node",), "all": LEVELS}
 _MOST_LAMBDA = 100

@@ -5,43 +5,29 @@ A colour is a 64-bit hash of its subtree, so it is the same in a graph that is f
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
 from torch import Tensor
 
+from gnnkit.data.colours import HASHED, hash_rows, refinements, scramble
 from gnnkit.data.records import Array
 from gnnkit.data.schema import Field
 from gnnkit.graph import Graph
 
 
-def _scramble(words: Array) -> Array:
-    """SplitMix64: a one-to-one map under which every input bit moves every output bit."""
-    words = words + np.uint64(0x9E3779B97F4A7C15)
-    words = (words ^ words >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ words >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return words ^ words >> np.uint64(31)
-
-
 def _labels(fields: Sequence[Field], values: Mapping[str, Tensor], rows: int) -> Array:
-    labels = _scramble(np.zeros(rows, np.uint64))
-    for field in fields:
-        for column in values[field.name].cpu().numpy().reshape(rows, field.width).T:
-            labels = _scramble(labels + column.astype(np.uint64))
-    return labels
+    return hash_rows((c for f in fields for c in values[f.name].cpu().numpy().reshape(rows, f.width).T), rows)
 
 
 def colour_rounds(g: Graph, categories: Sequence[Field], rounds: int) -> Array:
     """[rounds + 1, nodes] colours. Round 0 holds the node's and its graph's categories."""
     node, edge, graph = ([f for f in categories if f.level == level] for level in ("node", "edge", "graph"))
     of_graph = _labels(graph, g.graph, g.num_graphs)[g.graph_of_node.cpu().numpy()]
-    colours = [_labels(node, g.node, g.num_nodes) + _scramble(of_graph)]
-    tags, src, starts = _labels(edge, g.edge, g.num_edges), g.src.cpu().numpy(), g.in_ptr.cpu().numpy()
-    for _ in range(rounds):
-        running = np.zeros(g.num_edges + 1, np.uint64)
-        np.cumsum(_scramble(_scramble(colours[-1])[src] + tags), out=running[1:])
-        colours.append(_scramble(_scramble(colours[-1]) + np.diff(running[starts])))
-    return np.stack(colours).view(np.int64)
+    start = _labels(node, g.node, g.num_nodes) + scramble(of_graph)
+    tags, src, in_ptr = _labels(edge, g.edge, g.num_edges), g.src.cpu().numpy(), g.in_ptr.cpu().numpy()
+    return np.stack(list(islice(refinements(HASHED, start, src, in_ptr, tags), rounds + 1))).view(np.int64)
 
 
 @dataclass(frozen=True)
