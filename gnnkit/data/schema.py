@@ -9,6 +9,10 @@ LEVELS: tuple[Level, ...] = ("node", "edge", "graph")
 
 MISSING_CLASS = -1
 
+# How a network treats a numeric input. In training, each column of a `signless` one gets a random sign. An
+# `unevenly-scaled` one is batch-normalised. A `positional` one may get `encoding_share` of the width.
+Trait = Literal["signless", "unevenly-scaled", "positional"]
+
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True):
     """One named array with a row for each node, edge or graph.
@@ -28,6 +32,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True):
     vocabulary: tuple[tuple[str, ...], ...] | None = None
     columns: tuple[str, ...] | None = None
     row_per_node: bool = False  # a graph's field that is as long as the graph has nodes: a tour
+    traits: tuple[Trait, ...] = ()
 
     @property
     def width(self) -> int:

@@ -4,7 +4,7 @@ The checksum also covers what the values were computed from, so a misplaced file
 """
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -22,7 +22,7 @@ from gnnkit.data import shards
 from gnnkit.data.columns import checked_indices, offsets_at, offsets_of, rows_of
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns
-from gnnkit.data.schema import Field
+from gnnkit.features.feature import Feature
 
 _CHECKSUM_BYTES = 32
 
@@ -39,14 +39,12 @@ def _warn_once(request: str, folder: Path) -> None:
 @dataclass(frozen=True)
 class SideFiles:
     dataset: Dataset
-    request: str
-    version: int
-    field: Field
-    compute: Callable[[GraphColumns], Array]
+    feature: Feature
 
     @property
     def folder(self) -> Path:
-        return self.dataset.path / "features" / f"{self.request.replace(':', '-')}.v{self.version}"
+        name = f"{self.feature.request.replace(':', '-')}.v{self.feature.version}"
+        return self.dataset.path / "features" / name
 
     def values_for(self, graphs: GraphColumns, indices: ArrayLike | None) -> Array:
         count = len(self.dataset)
@@ -55,17 +53,17 @@ class SideFiles:
                 graphs, np.arange(count) if indices is None else checked_indices(indices, count)
             )
         except _Unwritable:
-            _warn_once(self.request, self.dataset.path)
-            return self.compute(graphs)
+            _warn_once(self.feature.request, self.dataset.path)
+            return self.feature.values(graphs)
 
     def _gather(self, graphs: GraphColumns, chosen: Array) -> Array:
-        dataset, level = self.dataset, self.field.level
+        dataset, level = self.dataset, self.feature.field.level
         offsets, ranges = offsets_at(graphs, level), dataset.shard_ranges
         rows = {"node": dataset.node_counts, "edge": dataset.edge_counts, "graph": np.ones(len(dataset), int)}
-        result = np.empty((offsets[-1], *self.field.shape), self.field.dtype)
+        result = np.empty((offsets[-1], *self.feature.field.shape), self.feature.field.dtype)
         homes = np.searchsorted([shard.stop for shard in ranges], chosen, "right")
         needed = np.unique(homes)
-        with track(self.request, len(needed)) as tracker:
+        with track(self.feature.request, len(needed)) as tracker:
             for number in needed:
                 shard, places = ranges[number], np.flatnonzero(homes == number)
                 within = rows_of(
@@ -84,7 +82,7 @@ class SideFiles:
                 return values
             if path.exists():
                 log.warning("%s is damaged, so it is computed again", path)
-            values = self.compute(self.dataset.read(np.arange(shard.start, shard.stop)))
+            values = self.feature.values(self.dataset.read(np.arange(shard.start, shard.stop)))
             content = shards.encode_arrays({"values": values})
             try:
                 write_bytes(path, content + self._checksum(content, shard))
@@ -104,7 +102,13 @@ class SideFiles:
             return file["values"][()]
 
     def _checksum(self, content: bytes, shard: range) -> bytes:
-        origin = [self.dataset.content_id, self.request, self.version, shard.start, shard.stop]
+        origin = [
+            self.dataset.content_id,
+            self.feature.request,
+            self.feature.version,
+            shard.start,
+            shard.stop,
+        ]
         return hashlib.sha256(canonical_json(origin) + content).digest()
 
     @contextmanager

@@ -1,18 +1,10 @@
 """`degree`: the number of edges that end at a node, as one raw number."""
 
-import numpy as np
-
-from gnnkit.data.records import Array, GraphColumns
+from gnnkit.data.columns import in_degrees
 from gnnkit.data.schema import Field
-
-VERSION = 1
-ARGUMENT = None
+from gnnkit.features.feature import Feature
 
 
-def field() -> Field:
-    return Field("degree", "node", "input", "float32", (1,))
-
-
-def compute(graphs: GraphColumns) -> Array:
-    first_node = np.repeat(graphs.node_offsets[:-1], np.diff(graphs.edge_offsets))
-    return np.bincount(first_node + graphs.dst, minlength=graphs.node_offsets[-1])[:, np.newaxis]
+def feature() -> Feature:
+    field = Field("degree", "node", "input", "float32", (1,))
+    return Feature("degree", field, lambda graphs: in_degrees(graphs)[:, None])

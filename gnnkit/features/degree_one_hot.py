@@ -2,17 +2,16 @@
 
 import numpy as np
 
+from gnnkit.data.columns import in_degrees
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field
-from gnnkit.features import degree
-
-VERSION = 1
-ARGUMENT = "CAP"
+from gnnkit.features.feature import Feature
 
 
-def field(cap: int) -> Field:
-    return Field("degree-one-hot", "node", "input", "uint8", (cap + 1,))
+def feature(cap: int) -> Feature:
+    field = Field("degree-one-hot", "node", "input", "uint8", (cap + 1,))
+    return Feature(f"degree-one-hot:{cap}", field, lambda graphs: compute(graphs, cap))
 
 
 def compute(graphs: GraphColumns, cap: int) -> Array:
-    return np.minimum(degree.compute(graphs), cap) == np.arange(cap + 1)
+    return np.minimum(in_degrees(graphs), cap)[:, np.newaxis] == np.arange(cap + 1)

@@ -13,17 +13,18 @@ from gnnkit.core.seeds import stream
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field
 from gnnkit.features._adjacency import adjacencies
-
-VERSION = 1
-ARGUMENT = "K"
+from gnnkit.features.feature import Feature
 
 _MOST_DENSE = 800
 _SPARE_VECTORS = 4  # so that a repeated eigenvalue at the cut is usually seen whole
 _EQUAL = 1e-9
 
 
-def field(count: int) -> Field:
-    return Field("laplacian", "node", "input", "float32", (count,))
+def feature(count: int) -> Feature:
+    field = Field("laplacian", "node", "input", "float32", (count,))
+    return Feature(
+        f"laplacian:{count}", field, lambda graphs: compute(graphs, count), traits=("positional", "signless")
+    )
 
 
 def compute(graphs: GraphColumns, count: int) -> Array:

@@ -8,20 +8,19 @@ import numpy as np
 from scipy import sparse
 
 from gnnkit.core.compiling import compiled
+from gnnkit.data.columns import edge_ends
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field
-
-VERSION = 1
-ARGUMENT = None
+from gnnkit.features.feature import Feature
 
 
-def field() -> Field:
-    return Field("overlap", "edge", "input", "float32", (2,), columns=("nodes", "edges"))
+def feature() -> Feature:
+    field = Field("overlap", "edge", "input", "float32", (2,), columns=("nodes", "edges"))
+    return Feature("overlap", field, compute)
 
 
 def compute(graphs: GraphColumns) -> Array:
-    first_node = np.repeat(graphs.node_offsets[:-1], np.diff(graphs.edge_offsets))
-    src, dst, size = first_node + graphs.src, first_node + graphs.dst, int(graphs.node_offsets[-1])
+    (src, dst), size = edge_ends(graphs), int(graphs.node_offsets[-1])
     ends = np.stack([src, dst])[:, src != dst]
     rows, columns = np.hstack([ends, ends[::-1]])
     simple = sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), (size, size))

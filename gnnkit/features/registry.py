@@ -1,84 +1,63 @@
-"""Derived features: inputs that follow from a graph's edges, asked for as `name` or `name:N`.
+"""Derived features: inputs that follow from a graph's edges, asked for as `name` or `name:N`."""
 
-A feature is a module of this package, found by its name:
-
-    VERSION = 1     # raised whenever the same graph starts to give other values
-    ARGUMENT = "K"  # what the whole number after the colon is called; None if it takes none
-
-    def field(steps: int) -> Field: ...
-    def compute(graphs: GraphColumns, steps: int) -> Array: ...
-
-Without an argument they are `field()` and `compute(graphs)`. `compute` returns a row for each node, or
-edge, and a graph's rows must not depend on the graphs beside it.
-"""
-
-import importlib
-import pkgutil
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from types import ModuleType
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import msgspec
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.names import choose, normalise
+from gnnkit.core.lazy import LazyTable
+from gnnkit.core.names import choose
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns
-from gnnkit.data.schema import Field, Schema
+from gnnkit.data.schema import Field, Schema, Trait
 from gnnkit.features._side_files import SideFiles
+from gnnkit.features.feature import Feature
 
 LARGEST_ARGUMENT = 10_000
 
+# A function that makes each feature. One that takes a whole number has a name for it after the colon.
+FEATURES: LazyTable[Callable[..., Feature]] = LazyTable(
+    {
+        "degree": "gnnkit.features.degree:feature",
+        "degree-one-hot:CAP": "gnnkit.features.degree_one_hot:feature",
+        "laplacian:K": "gnnkit.features.laplacian:feature",
+        "overlap": "gnnkit.features.overlap:feature",
+        "walk:K": "gnnkit.features.walk:feature",
+    }
+)
+# A dataset's own node input of such a name has these traits, because stored checkpoints' weights follow them.
+_IMPLIED: dict[str, tuple[Trait, ...]] = {
+    "laplacian": ("positional",),
+    "walk": ("positional", "unevenly-scaled"),
+}
 
-@dataclass(frozen=True)
-class Feature:
-    name: str
-    module: ModuleType
-    arguments: tuple[int, ...]
 
-    def __str__(self) -> str:
-        return ":".join([self.name, *map(str, self.arguments)])
-
-    @property
-    def field(self) -> Field:
-        return self.module.field(*self.arguments)
-
-    def compute(self, graphs: GraphColumns) -> Array:
-        return np.asarray(self.module.compute(graphs, *self.arguments), self.field.dtype)
-
-
-def feature_names() -> list[str]:
-    modules = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
-    return [normalise(name) for name in modules if name != "registry" and not name.startswith("_")]
+def find_feature(request: str) -> Feature:
+    spelled, colon, argument = request.partition(":")
+    forms = {form.partition(":")[0]: form for form in FEATURES}
+    name = choose(spelled, forms, "derived feature")
+    if forms[name] == name:
+        if colon:
+            raise InputError(f"the feature {name} takes no argument, so write {name!r}, not {request!r}")
+        return FEATURES[name]()
+    if not (re.fullmatch(r"[0-9]{1,9}", argument.strip()) and 1 <= int(argument) <= LARGEST_ARGUMENT):
+        raise InputError(
+            f"the feature {request!r} must be {forms[name]}, with a whole number from 1 to "
+            f"{LARGEST_ARGUMENT}, such as {name}:8"
+        )
+    return FEATURES[forms[name]](int(argument))
 
 
 def parse_features(requests: Sequence[str]) -> list[Feature]:
-    features = [_parse(request) for request in requests]
-    names = [feature.name for feature in features]
+    features = [find_feature(request) for request in requests]
+    names = [feature.field.name for feature in features]
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"data.features names {name} twice", about="data.features")
     return features
-
-
-def _parse(request: str) -> Feature:
-    spelled, colon, argument = request.partition(":")
-    name = choose(spelled, feature_names(), "derived feature")
-    module = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
-    if module.ARGUMENT is None:
-        if colon:
-            raise InputError(f"the feature {name} takes no argument, so write {name!r}, not {request!r}")
-        return Feature(name, module, ())
-    if not (re.fullmatch(r"[0-9]{1,9}", argument.strip()) and 1 <= int(argument) <= LARGEST_ARGUMENT):
-        raise InputError(
-            f"the feature {request!r} must be {name}:{module.ARGUMENT}, with a whole number from 1 to "
-            f"{LARGEST_ARGUMENT}, such as {name}:8"
-        )
-    return Feature(name, module, (int(argument),))
 
 
 def with_feature_fields(schema: Schema, requests: Sequence[str]) -> Schema:
@@ -90,10 +69,18 @@ def with_feature_fields(schema: Schema, requests: Sequence[str]) -> Schema:
     return msgspec.structs.replace(schema, fields=schema.fields + added)
 
 
+def with_traits(schema: Schema, requests: Sequence[str]) -> Schema:
+    """The schema that a network is built on. Checkpoints hold the one without the features' traits."""
+    traits = {f: _IMPLIED.get(f.name, ()) for f in schema.at("node", "input") if not f.traits}
+    traits |= {feature.field: feature.traits for feature in parse_features(requests)}
+    fields = (msgspec.structs.replace(f, traits=traits.get(f, f.traits)) for f in schema.fields)
+    return msgspec.structs.replace(schema, fields=tuple(fields))
+
+
 def computed_features(graphs: GraphColumns, requests: Sequence[str]) -> GraphColumns:
     """`graphs` with the features, computed now."""
     for feature in parse_features(requests):
-        graphs = _with_field(graphs, feature.field, feature.compute(graphs))
+        graphs = _with_field(graphs, feature.field, feature.values(graphs))
     return graphs
 
 
@@ -102,8 +89,7 @@ def stored_features(
 ) -> GraphColumns:
     """`graphs`, which is `dataset.read(indices)`, with the features from the dataset's side files."""
     for feature in parse_features(requests):
-        files = SideFiles(dataset, str(feature), feature.module.VERSION, feature.field, feature.compute)
-        graphs = _with_field(graphs, feature.field, files.values_for(graphs, indices))
+        graphs = _with_field(graphs, feature.field, SideFiles(dataset, feature).values_for(graphs, indices))
     return graphs
 
 

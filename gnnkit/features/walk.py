@@ -10,16 +10,20 @@ from scipy import sparse
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field
 from gnnkit.features._adjacency import adjacencies
-
-VERSION = 1
-ARGUMENT = "K"
+from gnnkit.features.feature import Feature
 
 _MOST_DENSE = 200
 _BLOCK_VALUES = 1 << 20
 
 
-def field(steps: int) -> Field:
-    return Field("walk", "node", "input", "float32", (steps,))
+def feature(steps: int) -> Feature:
+    field = Field("walk", "node", "input", "float32", (steps,))
+    return Feature(
+        f"walk:{steps}",
+        field,
+        lambda graphs: compute(graphs, steps),
+        traits=("positional", "unevenly-scaled"),
+    )
 
 
 def compute(graphs: GraphColumns, steps: int) -> Array:

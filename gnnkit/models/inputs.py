@@ -9,7 +9,6 @@ from gnnkit.nn import BatchNorm, UnsuitableWidth
 from gnnkit.nn.encoders import NO_FACTORS, Encoder, StateFactors
 from gnnkit.nn.modules import has_hooks
 
-_ENCODINGS = ("laplacian", "walk")
 _SPARSE_SHARE = 0.25
 
 
@@ -26,7 +25,7 @@ class ReadsInputs(Network):
         super().__init__()
         settings, layer, fields = plan.settings, plan.layer, plan.schema.at("node", "input")
         raw = not settings.input_map and not any(field.vocabulary for field in fields)
-        apart = [field for field in fields if field.name in _ENCODINGS and encoding_share and not raw]
+        apart = [field for field in fields if "positional" in field.traits and encoding_share and not raw]
         channels = max(round(encoding_share * plan.width), 1) if apart else 0
         if channels == plan.width:
             raise UnsuitableWidth(
@@ -38,9 +37,10 @@ class ReadsInputs(Network):
         )
         self.encodings = Encoder(apart, channels) if apart else None
         self.d_node = self.nodes.width + channels
-        # Return probabilities differ in scale from step to step.
-        steps = [field.width for field in fields if field.name == "walk" and not field.vocabulary]
-        self.walk_norm = BatchNorm(steps[0]) if steps and settings.batch_norm else None
+        uneven = [field for field in fields if "unevenly-scaled" in field.traits and not field.vocabulary]
+        self.normed = {field.name: BatchNorm(field.width) for field in uneven if settings.batch_norm}
+        for name, norm in self.normed.items():
+            self.add_module(f"{name}_norm", norm)
 
         graph_inputs = plan.schema.at("graph", "input")
         self.graphs = Encoder(graph_inputs, self.d_node) if graph_inputs else None
@@ -56,9 +56,8 @@ class ReadsInputs(Network):
 
     def encode(self, g: Graph) -> tuple[Tensor, Tensor | None]:
         node = dict(g.node)
-        if self.walk_norm is not None:
-            walk = node["walk"].reshape(g.num_nodes, -1).to(self.walk_norm.weight.dtype)
-            node["walk"] = self.walk_norm(walk, g.node_mask)
+        for name, norm in self.normed.items():
+            node[name] = norm(node[name].reshape(g.num_nodes, -1).to(norm.weight.dtype), g.node_mask)
         h, e = self.nodes(node, g.num_nodes), None
         if self.encodings is not None:
             h = torch.cat([h, self.encodings(node, g.num_nodes)], dim=1)
@@ -73,7 +72,7 @@ class ReadsInputs(Network):
         hooked = any(map(has_hooks, (self.nodes, self.edges, self.input_dropout)))
         if hooked or type(self).encode is not ReadsInputs.encode:
             return NO_FACTORS
-        altered = self.encodings or self.graphs or self.walk_norm or (self.training and self.input_dropout.p)
+        altered = self.encodings or self.graphs or self.normed or (self.training and self.input_dropout.p)
         return StateFactors(
             # A sampler may keep a history of the states themselves.
             None if altered or g.layers else self.nodes.factors(g.node, g.num_nodes),

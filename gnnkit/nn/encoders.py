@@ -48,7 +48,6 @@ class Encoder(nn.Module):
     """The sum of an embedding of each category and a linear map of each numeric field.
 
     With no fields the input is the constant 1. With `raw`, purely numeric fields are only joined.
-    An eigenvector has no sign of its own, so in training each column of `laplacian` gets a random one.
     """
 
     def __init__(self, fields: Sequence[Field], width: int, *, raw: bool = False) -> None:
@@ -89,7 +88,7 @@ class Encoder(nn.Module):
 
     def factors(self, values: Mapping[str, Tensor], rows: int) -> Factors | None:
         """The states as a product, where they come from one category or a few numbers, and it is narrower."""
-        if len(self.maps) != 1 or any(field.name == "laplacian" for field in self.fields):
+        if len(self.maps) != 1 or any("signless" in field.traits for field in self.fields):
             return None
         ones, linear = self.one.expand(rows, 1), self.maps[0]
         inputs = self._matrix(self.fields[0], values[self.fields[0].name]) if self.fields else ones
@@ -105,6 +104,6 @@ class Encoder(nn.Module):
         if field.vocabulary:
             return values.long()
         values = values.to(self.one.dtype)
-        if self.training and field.name == "laplacian":
+        if self.training and "signless" in field.traits:
             return values * (2 * torch.randint(2, (field.width,), device=values.device) - 1)
         return values

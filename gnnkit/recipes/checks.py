@@ -7,6 +7,7 @@ from gnnkit.core.names import normalise
 from gnnkit.core.spec import Settings
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.schema import Field
+from gnnkit.features.registry import find_feature, parse_features
 from gnnkit.recipes.catalog import ModelEntry
 
 _STACKS = ("stack", "relational", "spectral", "unsupervised_sage")  # the stack, and the networks made of one
@@ -46,7 +47,7 @@ def check_settings(model: ModelEntry, dataset: Dataset, settings: Settings, chan
         raise InputError("optim.schedule = 'step' needs optim.milestones", about="optim.schedule")
     if model.needs_edge_features and not settings.model.edge_features:
         raise InputError(f"{model.name} needs model.edge_features", about="model.edge_features")
-    if _weighs_by_overlap(model) and "overlap" not in _feature_names(settings):
+    if _weighs_by_overlap(model) and find_feature("overlap") not in parse_features(settings.data.features):
         cause = f"{model.name} needs the derived feature 'overlap'; add it to data.features"
         raise InputError(cause, about="data.features")
 
@@ -89,15 +90,16 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
     """Why the network, at this depth and with these inputs, would not read a setting."""
     model = settings.model
     raw = not model.input_map and not any(field.vocabulary for field in _node_inputs(dataset, settings))
-    features = _feature_names(settings)
+    features = parse_features(settings.data.features)
+    on_edges = " and ".join(each.request for each in features if each.field.level == "edge")
     embeds_edges = model.edge_features and entry.network != "relational"
-    reads_overlap = embeds_edges or _weighs_by_overlap(entry) or entry.source_id
+    reads_edges = embeds_edges or _weighs_by_overlap(entry) or entry.source_id
     match key:
-        case "data.features" if "overlap" in features and not reads_overlap:
-            return f"overlap is an input on edges, which {entry.name} does not read with these settings"
+        case "data.features" if on_edges and not reads_edges:
+            return f"{on_edges} is an input on edges, which {entry.name} does not read with these settings"
         case "model.args.lambda_max" if entry.layer == "chebnet" and model.args.get("terms") == 1:
             return "model.args.terms is 1"
-        case "model.args.encoding_share" if raw or features.isdisjoint(("laplacian", "walk")):
+        case "model.args.encoding_share" if raw or not any("positional" in f.traits for f in features):
             return "it needs model.input_map, and laplacian or walk among data.features"
         case "model.args.divide_input" if model.args.get("towers") == 1:
             return "there is one tower"
@@ -127,10 +129,6 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
 
 def sees_numeric_x(dataset: Dataset, settings: Settings) -> bool:
     return any(field.name == "x" and not field.vocabulary for field in _node_inputs(dataset, settings))
-
-
-def _feature_names(settings: Settings) -> set[str]:
-    return {normalise(each.partition(":")[0]) for each in settings.data.features}
 
 
 def _weighs_by_overlap(entry: ModelEntry) -> bool:

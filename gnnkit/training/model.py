@@ -11,6 +11,7 @@ from gnnkit.core.runs import RunFolder, Which
 from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.schema import Schema
+from gnnkit.features.registry import with_traits
 from gnnkit.models.build import Builder, count_parameters
 from gnnkit.models.network import Network
 from gnnkit.nn.modules import use_backend
@@ -44,7 +45,8 @@ def new_model(
 ) -> Model:
     """Initial weights are drawn on the CPU, so they are the same on every device."""
     task = Task(schema, statistics, spec.settings.train)
-    builder = Builder(spec.model, spec.settings.model, schema, statistics, task.outputs, plugins)
+    seen = with_traits(schema, spec.settings.data.features)
+    builder = Builder(spec.model, spec.settings.model, seen, statistics, task.outputs, plugins)
     width = width or builder.choose_width()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(spec.seed, "init", spec.fold))

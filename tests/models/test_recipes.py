@@ -11,7 +11,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.settings import flatten
 from gnnkit.data.catalog import load_catalog
 from gnnkit.data.schema import Field, Schema, numbered
-from gnnkit.features.registry import with_feature_fields
+from gnnkit.features.registry import with_feature_fields, with_traits
 from gnnkit.models.build import Builder, count_parameters
 from gnnkit.recipes.catalog import find_model, list_models, training_rules
 from gnnkit.recipes.resolve import Recipe
@@ -66,7 +66,8 @@ def parameters(model, entry, overrides=None, **options):
     data = found.settings.data
     schema = with_feature_fields(visible_schema(Described(entry).schema, data), data.features)
     outputs = {f.level: len(f.vocabulary[0]) if f.vocabulary else f.width for f in schema.targets}
-    builder = Builder(found.model.ref, found.settings.model, schema, Statistics(max_nodes=37), outputs)
+    seen = with_traits(schema, found.settings.data.features)
+    builder = Builder(found.model.ref, found.settings.model, seen, Statistics(max_nodes=37), outputs)
     return count_parameters(builder.build(builder.choose_width()))
 
 

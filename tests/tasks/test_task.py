@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 from torch.nn import functional
 
+import gnnkit
 from gnnkit.batching.statistics import Scaling, Statistics
 from gnnkit.batching.whole import Resident, WholeGraphs
 from gnnkit.core.errors import InputError
@@ -13,9 +14,12 @@ from gnnkit.core.spec import TrainSettings
 from gnnkit.data.columns import concatenate
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Field, Schema, numbered
+from gnnkit.data.splits import Counts
 from gnnkit.models.network import Network, Output
+from gnnkit.tasks.metrics import METRICS
 from gnnkit.tasks.task import Task
 from gnnkit.training.engines.eager import score
+from tests.data.builders import stored
 
 seeds = st.integers(0, 10_000)
 
@@ -152,3 +156,41 @@ def test_a_metric_or_loss_of_the_other_kind_is_refused():
         class_task([2], metric="mae")
     with pytest.raises(InputError, match="'cross-entropy' does not suit numbers"):
         number_task([0.0], [1.0], loss="cross-entropy")
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"metric": "MAE"}, "unknown metric 'MAE'. Did you mean 'mae'"),
+        ({"loss": "hinge"}, "unknown loss.*l1, mse"),
+    ],
+)
+def test_an_unknown_name_gets_a_suggestion(settings, said):
+    with pytest.raises(InputError, match=said):
+        number_task([0.0], [1.0], **settings)
+
+
+@pytest.mark.parametrize("metric", METRICS, ids=lambda metric: metric.name)
+@given(seeds)
+def test_every_metric_prefers_the_truth_and_so_does_its_loss(metric, seed):
+    labels = torch.as_tensor(np.random.default_rng(seed).permutation(6) % 2)[:, None]
+    if metric.for_classes:
+        task, level, truth = class_task([2], metric=metric.name), "node", torch.eye(2)[labels[:, 0]]
+    else:
+        task, level, truth = number_task([0.0], [1.0], metric=metric.name), "graph", labels.float()
+    targets = {level: labels if metric.for_classes else truth}
+    right, wrong = (task.score({level: outputs}, targets) for outputs in (truth, 1 - truth))
+    assert metric.badness(right.value) < metric.badness(wrong.value)
+    assert right.loss < wrong.loss
+    assert metric.in_percent == (right.value == 100)
+    assert metric.has_diverged(right.value, wrong.value) and not metric.has_diverged(wrong.value, right.value)
+
+
+def test_a_second_target_field_at_one_level_is_refused_before_training():
+    schema = Schema(tuple(Field(name, "graph", "target", "float32") for name in ("y", "mass")))
+    no_edges, targets = np.zeros(0, int), {"y": np.float32(1), "mass": np.float32(2)}
+    dataset = stored(
+        [GraphRecord(1, no_edges, no_edges, graph=targets)] * 3, schema, [Counts(1, 1, 1).split()]
+    )
+    with pytest.raises(InputError, match="one target field, so make 'y' and 'mass' columns of one"):
+        gnnkit.train("gcn", dataset, epochs=1)

@@ -14,11 +14,11 @@ from gnnkit.core.errors import InputError, RunFailed
 from gnnkit.core.progress import track
 from gnnkit.core.seeds import derive_seed, stream
 from gnnkit.core.spec import Settings
+from gnnkit.data.columns import edge_ends
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field, Schema
-from gnnkit.diagnostics.wl.refinement import edge_ends
-from gnnkit.features.registry import computed_features, with_feature_fields
+from gnnkit.features.registry import computed_features, with_feature_fields, with_traits
 from gnnkit.models.build import Builder
 from gnnkit.models.network import Network
 from gnnkit.models.registry import network_class
@@ -62,7 +62,7 @@ def separate(
     if network_class(entry.ref).prepare is not Network.prepare:
         raise InputError(f"{entry.name} is fitted to its data before training, so it has no untrained form")
     settings = _settings(entry, name, schema, len(graphs), overrides)
-    schema = with_feature_fields(schema, settings.data.features)
+    schema = with_traits(with_feature_fields(schema, settings.data.features), settings.data.features)
     shuffled = computed_features(relabelled(graphs, stream(seed, "relabel")), settings.data.features)
     graphs = computed_features(graphs, settings.data.features)
     statistics = fit_statistics(schema, [graphs])
