@@ -92,6 +92,13 @@ def test_subtree_features_give_the_normalised_kernel(seed, rounds):
     np.testing.assert_allclose(features[:2] @ features.T, (kernel / np.outer(lengths, lengths))[:2])
 
 
+def test_colours_are_those_that_stored_checkpoints_hold():
+    g = batch_of([nx.path_graph(2)])
+    g.node["x"], g.edge["x"] = torch.tensor([2, 5]), torch.tensor([1, 1])
+    of_the_release = [2994413590362243579, -2675125410448285665, -8430463355129088960]
+    assert colour_rounds(g, [TYPES, BONDS], 2)[:, 0].tolist() == of_the_release
+
+
 def test_edge_types_change_colours_from_the_first_round():
     g = batch_of([nx.path_graph(2), nx.path_graph(2)])
     g.edge["x"] = torch.tensor([0, 0, 1, 1])

@@ -57,7 +57,7 @@ def _tables(dataset: Dataset) -> dict[str, list[Field]]:
         elif field.role == "target" and field.level != "graph":
             # Among the labels, every TU reader would take it for an input.
             log.warning("%s goes to a file of its own, which TU readers pass over", described)
-            tables[f"{field.level}_targets"] = [field]
+            tables.setdefault(f"{field.level}_targets", []).append(field)
         else:
             tables.setdefault(f"{field.level}_{'labels' if field.vocabulary else 'attributes'}", []).append(
                 field

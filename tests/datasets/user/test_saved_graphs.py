@@ -13,9 +13,13 @@ from torch_geometric.transforms import RandomLinkSplit, ToUndirected
 from gnnkit.adapters import dgl_graphs
 from gnnkit.core.dgl import import_dgl
 from gnnkit.core.errors import InputError
+from gnnkit.data.records import GraphRecord
+from gnnkit.data.schema import Field, Schema
+from gnnkit.data.splits import Counts
 from gnnkit.datasets.export.export import export
 from gnnkit.datasets.generation.generate import generate
 from gnnkit.files.archives import Limits
+from tests.data.builders import stored
 from tests.datasets.user.samples import random_tables, small_molecules, write_tables
 
 needs_dgl = pytest.mark.skipif(not importlib.util.find_spec("dgl"), reason="DGL has no wheel here")
@@ -257,3 +261,12 @@ def test_node_masks_cannot_hold_out_other_targets(key, count, level):
     with pytest.raises(InputError, match=f"graphs.pt: it splits the nodes, but the targets are of {level}s"):
         generate("pyg", source="graphs.pt")
     assert generate("pyg", source="graphs.pt", settings={"split": "random"}).split().level == "graph"
+
+
+def test_a_tu_export_keeps_a_second_target_field(cli, tmp_path):
+    schema = Schema(tuple(Field(name, "node", "target", "float32") for name in ("y", "mass")))
+    no_edges, targets = np.zeros(0, int), {"y": np.float32([1]), "mass": np.float32([2])}
+    dataset = stored([GraphRecord(1, no_edges, no_edges, targets)] * 3, schema, [Counts(1, 1, 1).split()])
+    cli("export", dataset.path, "--format", "tu", "--out", tmp_path / "out")
+    (path,) = (tmp_path / "out").rglob("*_node_targets.txt")
+    assert np.loadtxt(path, delimiter=",").tolist() == [[1, 2]] * 3
