@@ -21,8 +21,8 @@ LARGEST_ARGUMENT = 10_000
 # A function that makes each feature. One that takes a whole number has a name for it after the colon.
 FEATURES: LazyTable[Callable[..., Feature]] = LazyTable(
     {
-        "degree": "gnnkit.features.degree:feature",
-        "degree-one-hot:CAP": "gnnkit.features.degree_one_hot:feature",
+        "degree": "gnnkit.features.degree:raw",
+        "degree-one-hot:CAP": "gnnkit.features.degree:one_hot",
         "laplacian:K": "gnnkit.features.laplacian:feature",
         "overlap": "gnnkit.features.overlap:feature",
         "walk:K": "gnnkit.features.walk:feature",
