@@ -123,7 +123,7 @@ class Scores:
         for name, labels in request.rows.items():
             if name not in tables:
                 raise InputError(f"no record is of {name!r}; there are {', '.join(map(repr, tables))}")
-            chosen = {}
+            chosen: dict[str, Row] = {}
             for label in labels:
                 if not (rows := [row for row in tables[name] if fnmatchcase(row.label, label)]):
                     raise InputError(
