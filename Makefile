@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 DEMO := --data-dir demo/data --runs-dir demo/runs
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-quick test-lowest test-cluster gpu-check lint results
 
 install: .venv/.installed
 
@@ -20,7 +21,27 @@ demo: install
 	$(BIN)/gnnkit report demo/runs
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest $(PARALLEL) $(PYTEST_ARGS)
+
+# About a minute.
+QUICK := tests/core tests/files tests/tasks tests/features tests/data/test_format.py tests/data/test_store.py \
+    tests/datasets/synthetic/test_blocks.py tests/datasets/user/test_graph6.py tests/datasets/user/test_smiles.py \
+    tests/layers/test_pna_and_gcn.py tests/training/test_format.py tests/experiment/test_ids.py \
+    tests/reporting/test_command.py tests/reporting/test_formats.py
+
+test-quick: install
+	$(BIN)/pytest $(PARALLEL) $(QUICK) $(PYTEST_ARGS)
+
+test-lowest: .venv-lowest/.installed
+	.venv-lowest/bin/pytest $(PARALLEL) $(QUICK) $(PYTEST_ARGS)
+
+# Each `name>=floor` of pyproject.toml becomes `name==floor`, but torch stays as constraints.txt pins it.
+.venv-lowest/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear $(@D)
+	sed -nE '/"torch>/d; s/.*"([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > $(@D)/floors.txt
+	grep '^torch==' constraints.txt >> $(@D)/floors.txt
+	$(@D)/bin/pip install --quiet --constraint $(@D)/floors.txt --editable '.[test]'
+	touch $@
 
 lint: install
 	$(BIN)/ruff check
@@ -28,6 +49,32 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-include cluster.mk
-include gpu.mk
-include results.mk
+# The marked tables of docs/results.md and README.md, from the records in results/.
+results: install
+	$(BIN)/python -m tools.results
+
+# The executors against a real Ray and a real one-node Slurm. It needs root, on Debian or Ubuntu.
+SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
+# Slurm resolves no IPv4 address while 127.0.0.1 is the only one, so loopback gets a second.
+ONLY_LOOPBACK := ip link set lo up && ip address add 127.0.0.2/8 dev lo && hostname localhost
+
+# The namespaces leave the daemons no network but loopback, and end them all when pytest ends.
+test-cluster: install
+	$(BIN)/python -c 'import ray' 2>/dev/null || $(BIN)/pip install --quiet --constraint constraints.txt 'ray>=2.30'
+	sh tests/cluster/install_without_starting.sh $(SLURM_PACKAGES)
+	unshare --net --uts --pid --fork --kill-child --mount-proc sh -c \
+	    '$(ONLY_LOOPBACK) && GNNKIT_TEST_CLUSTER=1 $(BIN)/pytest tests/cluster $(PYTEST_ARGS); exit $$?'
+
+# What only a GPU can show: agreement, repeatability, resume and speed. It needs no downloads.
+NEEDS_A_GPU := import sys, torch; sys.exit(None if torch.cuda.is_available() else \
+    f"gpu-check needs an NVIDIA GPU, and torch {torch.__version__} finds none. Nothing was checked.")
+NEEDS_TRITON := import torch; from gnnkit.ops.dispatch import why_no_triton; \
+    raise SystemExit(why_no_triton(torch.device("cuda", 0)))
+
+# Without these two guards the tests would pass on the CPU's stand-ins, or skip.
+gpu-check: export TRITON_INTERPRET = 0
+gpu-check: install
+	@.venv/bin/python -c '$(NEEDS_A_GPU)'
+	@.venv/bin/python -c '$(NEEDS_TRITON)'
+	GNNKIT_TEST_GPU=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 tests/gpu tests/ops/triton/compared $(PYTEST_ARGS)
+	.venv/bin/python -m benchmarks.gpu $(BENCHMARK_ARGS)

@@ -10,7 +10,7 @@ import pytest
 from gnnkit.core.spec import Settings
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_ci_example_passes_its_gate_and_a_blind_model_fails_it(cli):

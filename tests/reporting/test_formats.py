@@ -181,7 +181,7 @@ def test_names_stay_text_in_a_page(hostile, format):
 @example("- a")
 @example("&amp; \\| www.a.b :x:")
 def test_any_text_survives_markdown(text):
-    page = from_markdown("\n\n".join(markdown._blocks(Grid("t", ["h"], [[Cell(text)]], [text]))))
+    page = from_markdown("\n\n".join(markdown.blocks(Grid("t", ["h"], [[Cell(text)]], [text]))))
     assert (page.rows[1], page.items) == ([text], [text])
 
 
