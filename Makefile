@@ -27,7 +27,8 @@ test: install
 QUICK := tests/core tests/files tests/tasks tests/features tests/data/test_format.py tests/data/test_store.py \
     tests/datasets/synthetic/test_blocks.py tests/datasets/user/test_graph6.py tests/datasets/user/test_smiles.py \
     tests/layers/test_pna_and_gcn.py tests/training/test_format.py tests/experiment/test_ids.py \
-    tests/reporting/test_command.py tests/reporting/test_formats.py
+    tests/reporting/test_command.py tests/reporting/test_formats.py \
+    tests/plugins/test_libraries.py tests/models/test_classic_fitted.py tests/datasets/images/test_superpixels.py
 
 test-quick: install
 	$(BIN)/pytest $(PARALLEL) $(QUICK) $(PYTEST_ARGS)
