@@ -23,6 +23,7 @@ _API: LazyTable[Any] = LazyTable(
         "Layer": "gnnkit.nn:Layer",
         "MLP": "gnnkit.nn:MLP",
         "BatchNorm": "gnnkit.nn:BatchNorm",
+        "masked_mean": "gnnkit.nn:masked_mean",
         "GnnkitError": "gnnkit.core.errors:GnnkitError",
         "InputError": "gnnkit.core.errors:InputError",
         "RunFailed": "gnnkit.core.errors:RunFailed",

@@ -44,13 +44,14 @@ class EngineChoice(msgspec.Struct, frozen=True):
         return f"{self.name} on the reference operations" if self.kernels_refused else self.name
 
 
-class Epoch(msgspec.Struct, frozen=True):
+class Epoch(msgspec.Struct, frozen=True, omit_defaults=True):
     epoch: int  # from 1
     lr: float
     train_loss: float
     val_loss: float
     val: float
     seconds: float
+    auxiliary: dict[str, float] = {}  # each auxiliary loss's part of `train_loss`
 
 
 class RunInfo(msgspec.Struct, frozen=True, kw_only=True):

@@ -46,6 +46,8 @@ class ModelSettings(Frozen, frozen=True):
     readout: Literal["mean", "sum", "max"] = "mean"
     head: Literal["mlp", "linear", "all-layers", "none"] = "mlp"
     args: dict[str, Any] = {}  # keyword arguments of the layer, or of a network other than the stack
+    virtual_node: bool = False
+    jk: Literal["cat", "max", "sum"] | None = None  # how the head reads all layers' outputs; None: the last
 
 
 class OptimSettings(Frozen, frozen=True):

@@ -14,6 +14,7 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.schema import Schema
 from gnnkit.plugins.blame import Blame, PluginFailed
 from gnnkit.plugins.finding import Plugins
+from gnnkit.training.engines.eager import training_pass
 from gnnkit.training.model import Model, new_model
 from gnnkit.training.runtime import choose_device
 
@@ -50,7 +51,7 @@ def try_batch(model: Model, batch: Batch, plugins: Plugins) -> None:
     ):
         warnings.simplefilter("always")
         try:
-            loss = model.task.loss(model.network(batch.graph).levels, batch.targets)
+            loss = training_pass(model.network, model.task, batch).loss
             if loss.requires_grad:
                 loss.backward()
             with torch.no_grad():

@@ -11,6 +11,7 @@ from gnnkit.core.spec import ModelSettings
 from gnnkit.data.schema import Level, Schema
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Layer
+from gnnkit.nn.auxiliary import AddsLosses
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,9 @@ class Output:
     """A row of logits or values for each node, edge or graph that has targets."""
 
     levels: dict[Level, Tensor]
-    penalty: Tensor | None = None  # added to the training loss
 
 
-class Network(nn.Module):
+class Network(AddsLosses):
     accepts_padding: ClassVar[bool] = False  # as a `Layer` does, and provided that its layers do
 
     def forward(self, g: Graph) -> Output:

@@ -1,8 +1,10 @@
 """The one stack that turns any layer into a model: input map, layers with their tails, head."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from gnnkit.core.errors import InputError
@@ -11,9 +13,16 @@ from gnnkit.graph import Graph
 from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
+from gnnkit.models.virtual_node import VirtualNode
 from gnnkit.nn import Context, Layer, Tail
 from gnnkit.nn.encoders import NO_FACTORS, StateFactors
 from gnnkit.nn.modules import has_hooks
+
+_JUMPS: dict[str, Callable[[list[Tensor]], Tensor]] = {
+    "cat": lambda states: torch.cat(states, dim=1),
+    "max": lambda states: torch.stack(states).amax(0),
+    "sum": lambda states: torch.stack(states).sum(0),
+}
 
 
 class Block(nn.Module):
@@ -62,27 +71,28 @@ class Stack(ReadsInputs):
             self.blocks.append(Block(plan.make_layer(ctx), ctx))
             d_edge = ctx.d_out if layer.updates_edges else d_edge
 
-        self.read_all_layers = settings.head == "all-layers"
-        read = widths if self.read_all_layers else widths[-1:]
+        self.jk, self.read_all_layers = settings.jk, settings.head == "all-layers" and not settings.jk
+        read = widths if self.read_all_layers else [sum(widths[1:]) if self.jk == "cat" else widths[-1]]
         self.levels = list(plan.outputs)
         self.heads = nn.ModuleList(
             nn.ModuleList(make_head(settings.head, level, width, count, settings.readout) for width in read)
             for level, count in plan.outputs.items()
         )
+        self.virtual_node = VirtualNode(widths[:-1], settings) if settings.virtual_node else None
 
     def forward(self, g: Graph) -> Output:
         h, e = self.encode(g)
-        earlier, factors = [], self.factors(g) if self.blocks[0].is_fused else NO_FACTORS
+        earlier, v, factors = [], None, self.factors(g) if self.blocks[0].is_fused else NO_FACTORS
         for index, block in enumerate(self.blocks):
-            earlier += [h] if self.read_all_layers else []
+            earlier += [h] if self.read_all_layers or (self.jk and index) else []
+            if self.virtual_node is not None:
+                (h, v), factors = self.virtual_node(g, h, v, index), factors._replace(node=None)
             h, e = block(g.for_layer(index), h, e, factors)
             factors = NO_FACTORS
         del e  # it may be the largest array of all
-        levels = {}
+        levels, read = {}, [_JUMPS[self.jk]([*earlier, h])] if self.jk else [*earlier, h]
         for level, heads in zip(self.levels, self.heads, strict=True):
-            first, *others = (
-                head(g, state) for head, state in zip(heads.children(), [*earlier, h], strict=True)
-            )
+            first, *others = (head(g, state) for head, state in zip(heads.children(), read, strict=True))
             levels[level] = sum(others, first)
         return Output(levels)
 
@@ -91,6 +101,8 @@ class Stack(ReadsInputs):
 
 
 def _last_width(plan: Blueprint) -> int:
+    if plan.settings.jk in ("max", "sum"):
+        return plan.width
     if plan.settings.head != "none":
         return plan.settings.last_width or plan.width
     if len(plan.outputs) > 1 or "edge" in plan.outputs:

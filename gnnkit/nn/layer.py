@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.spec import Activation
 from gnnkit.graph import Graph
+from gnnkit.nn.auxiliary import AddsLosses
 
 if TYPE_CHECKING:
     from gnnkit.nn.encoders import StateFactors
@@ -63,7 +64,7 @@ class UnsuitableWidth(InputError):
             raise cls(cause, about=("model.width", "model.args.heads"))
 
 
-class Layer(nn.Module):
+class Layer(AddsLosses):
     """One round of message passing, built as `Class(ctx, **model.args)`.
 
     The stack follows it with size norm, batch norm, activation, residual and dropout.

@@ -72,6 +72,9 @@ def _why_unsuitable(model: ModelEntry, dataset: Dataset, settings: Settings) -> 
         "it has no edges to sample": not dataset.manifest.edges,
         "the model needs the whole graph": model.one_graph or model.network != "stack",
         "model.size_norm would use the size of the sample": settings.model.size_norm,
+        "model.virtual_node would hear only the sample": settings.model.virtual_node,
+        "model.jk needs each layer's state of every node; cluster-gcn has those": settings.model.jk
+        and sampler != "cluster-gcn",
     }
     if sampler == "cluster-gcn":
         reasons["it needs METIS: pip install pymetis"] = not importlib.util.find_spec("pymetis")

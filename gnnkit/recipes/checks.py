@@ -45,6 +45,9 @@ def check_settings(model: ModelEntry, dataset: Dataset, settings: Settings, chan
         raise InputError(cause, about=("optim.lr", "optim.min_lr"))
     if optim.schedule == "step" and not optim.milestones:
         raise InputError("optim.schedule = 'step' needs optim.milestones", about="optim.schedule")
+    if settings.model.jk and (settings.model.head == "none" or model.network == "unsupervised_sage"):
+        cure = "; set model.head=linear" if settings.model.head == "none" else ""
+        raise InputError(f"model.jk needs a head that reads the layers{cure}", about="model.jk")
     if model.needs_edge_features and not settings.model.edge_features:
         raise InputError(f"{model.name} needs model.edge_features", about="model.edge_features")
     if _weighs_by_overlap(model) and find_feature("overlap") not in parse_features(settings.data.features):
@@ -65,6 +68,8 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
             return f"{dataset.name} has no graph targets"
         case "model.last_width" if model.head == "none":
             return "with no head, the last layer is as wide as the targets"
+        case "model.last_width" if model.jk in ("max", "sum"):
+            return f"model.jk = {model.jk!r} needs layers of one width"
         case "model.input_map" if any(field.vocabulary for field in inputs):
             return "categories are always embedded"
         case "optim.patience" | "optim.min_lr" if optim.schedule != "plateau":
@@ -97,6 +102,10 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
     match key:
         case "data.features" if on_edges and not reads_edges:
             return f"{on_edges} is an input on edges, which {entry.name} does not read with these settings"
+        case "model.virtual_node" | "model.jk" if entry.network not in _STACKS:
+            return f"it is an option of the stack, and the network of {entry.name} is not that"
+        case "model.virtual_node" | "model.jk" if model.layers == 1:
+            return "there is one layer"
         case "model.args.lambda_max" if entry.layer == "chebnet" and model.args.get("terms") == 1:
             return "model.args.terms is 1"
         case "model.args.encoding_share" if raw or not any("positional" in f.traits for f in features):
@@ -112,7 +121,7 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
         return None
     headless = model.head == "none" or entry.network == "unsupervised_sage"
     only_logits = model.layers == 1 and model.head == "none"
-    last_differs = headless or model.last_width not in (None, model.width)
+    last_differs = headless or (model.last_width not in (None, model.width) and model.jk in (None, "cat"))
     match key:
         case "model.residual" if model.layers <= raw + last_differs:
             return "no layer is as wide as its input"

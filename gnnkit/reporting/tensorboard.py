@@ -42,6 +42,7 @@ def _events(history: list[Epoch], metric: str) -> bytes:
         scalars = {
             "loss/train": epoch.train_loss,
             "loss/val": epoch.val_loss,
+            **{f"auxiliary/{name}": value for name, value in epoch.auxiliary.items()},
             f"{metric}/val": epoch.val,
             "lr": epoch.lr,
             "seconds": epoch.seconds,

@@ -24,12 +24,13 @@ Tensors = dict[str, Tensor]
 
 
 class Position(msgspec.Struct):
-    """How far training has come. `losses` and `seconds` belong to the epoch under way."""
+    """How far training has come. `losses`, `seconds` and `auxiliary_sums` belong to the epoch under way."""
 
     history: list[Epoch] = []
     losses: list[float] = []
     seconds: float = 0.0
     notes: list[str] = []  # of each resume that may have cost the run its repeatability
+    auxiliary_sums: dict[str, float] = {}
 
 
 class Header(msgspec.Struct, frozen=True, kw_only=True):

@@ -67,6 +67,7 @@ class Trainer:
         """Take the epoch's remaining steps."""
         started, epoch, done = time.perf_counter(), self.schedule.epochs, len(self.position.losses)
         self.engine.start_epoch(self.schedule.rate)
+        self.engine.take_auxiliary_sums()  # those of the engine's rehearsals
         losses = []
         for step, batch in enumerate(islice(self.engine.batches(train, epoch), done, None), done):
             seed_torch(derive_seed(self.spec.seed, "step", epoch, step), batch.device)
@@ -75,6 +76,8 @@ class Trainer:
                 break
         # Losses are read once an epoch, so that a GPU is not made to wait at every step.
         self.position.losses += torch.stack(losses).tolist()
+        for name, total in self.engine.take_auxiliary_sums().items():
+            self.position.auxiliary_sums[name] = self.position.auxiliary_sums.get(name, 0.0) + total
         self.position.seconds += time.perf_counter() - started
         for step, loss in enumerate(self.position.losses, 1):
             if not math.isfinite(loss):
@@ -87,10 +90,13 @@ class Trainer:
             place = f"after step {len(position.losses)} of epoch {number}"
             raise Diverged(f"the validation loss turned {_name(result.loss)} {place}")
         seconds = position.seconds + time.perf_counter() - started
-        epoch = Epoch(number, self.schedule.rate, fmean(position.losses), result.loss, result.value, seconds)
+        auxiliary = {name: total / len(position.losses) for name, total in position.auxiliary_sums.items()}
+        epoch = Epoch(
+            number, self.schedule.rate, fmean(position.losses), result.loss, result.value, seconds, auxiliary
+        )
         self.schedule.observe(epoch)
         position.history.append(epoch)
-        position.losses, position.seconds = [], 0.0
+        position.losses, position.seconds, position.auxiliary_sums = [], 0.0, {}
         if self.schedule.best_epoch == number:
             self.best = snapshot(self.network.state_dict())
 

@@ -16,8 +16,9 @@ class WithSampler(Network):
 
     def forward(self, g: Graph) -> Output:
         output = self.network(g)
-        penalties = [each for each in (output.penalty, self.sampler.take_penalty()) if each is not None]
-        return Output(output.levels, sum(penalties[1:], penalties[0]) if penalties else None)
+        if (penalty := self.sampler.take_penalty()) is not None:
+            self.add_loss("sampler", penalty)
+        return output
 
     def first_layer(self) -> nn.Module:
         return self.network.first_layer()

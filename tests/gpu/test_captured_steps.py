@@ -56,6 +56,7 @@ def test_every_model_trains_as_it_does_unpadded(device, form, level):
         {"optim.clip": 0.01, "optim.weight_decay": 0.1, "optim.decayed": "first-layer"},
         {"optim.name": "adamw", "optim.weight_decay": 0.1, "train.loss": "weighted-cross-entropy"},
         {"data.features": ["laplacian:2", "walk:3"], "model.size_norm": True, "model.readout": "max"},
+        {"model.virtual_node": True, "model.jk": "cat"},
         {"train.by_size": True},
         {"train.batches_per_epoch": 2},
         {"train.batch_size": 1},

@@ -15,6 +15,7 @@ from gnnkit.training import loop
 from tests.training.test_repeatable import outcome
 
 pytestmark = pytest.mark.usefixtures("device")
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @contextmanager
@@ -50,6 +51,22 @@ def test_a_run_repeats_and_resumes_bit_for_bit(train, model):
     resumed = train(model)
     assert outcome(resumed) == outcome(whole)
     assert (resumed.result.engine, resumed.result.notes) == (EngineChoice("captured"), ())
+
+
+def test_auxiliary_losses_are_logged_as_in_an_eager_run_and_outlast_a_stop(train):
+    def logged(**options):
+        run = train(f"{EXAMPLES}/auxiliary_loss.py:SparseGates", settings={"model.dropout": 0.0}, **options)
+        return run.result.engine.name, [
+            each.auxiliary["open gates"] for each in RunFolder(run.path).history()
+        ]
+
+    engine, whole = logged(runs_dir="whole")
+    assert engine == "captured"
+    with stopped_at(6):
+        logged()
+    assert logged() == ("captured", whole)
+    with on_the_cpu():
+        assert logged(cpu=True, runs_dir="cpu") == ("eager", pytest.approx(whole, rel=1e-2))
 
 
 def test_a_run_scores_as_on_the_cpu_and_its_checkpoint_opens_on_both(train):

@@ -5,6 +5,7 @@ from fnmatch import fnmatch
 import pytest
 import torch
 
+from gnnkit.nn.auxiliary import collecting_losses
 from gnnkit.recipes.catalog import find_model
 from tests.models import classic_exemptions
 from tests.models.toys import (
@@ -38,8 +39,9 @@ def first_batch(model):
 
 
 def loss_of(model, batch):
-    output = model.network(batch.graph)
-    return model.task.loss(output.levels, batch.targets), 0 if output.penalty is None else output.penalty
+    with collecting_losses() as auxiliary:
+        output = model.network(batch.graph)
+    return model.task.loss(output.levels, batch.targets), sum(auxiliary.values())
 
 
 def without_dropout(form, dataset):
@@ -69,10 +71,13 @@ def test_a_prediction_does_not_depend_on_its_batch(form):
 def test_padding_changes_nothing_in_training(form):
     model = without_dropout(form, suited(form, NUMBERS))
     network, g = shaken(model.network).train(), first_batch(model).graph
-    plain, longer = network(g), network(padded(g))
+    with collecting_losses() as plain_losses:
+        plain = network(g)
+    with collecting_losses() as longer_losses:
+        longer = network(padded(g))
     for level, values in plain.levels.items():
         assert_alike(longer.levels[level][: len(values)], values)
-    torch.testing.assert_close(longer.penalty, plain.penalty)
+    torch.testing.assert_close(longer_losses, plain_losses)
 
 
 @pytest.mark.parametrize("form", FORMS)

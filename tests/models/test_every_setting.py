@@ -22,6 +22,7 @@ OTHER_VALUES = {
     "model.activation": ["gelu"],
     "model.readout": ["max"],
     "model.head": ["linear", "mlp"],
+    "model.jk": ["max"],
     "model.dropout": [0.3],
     "model.input_dropout": [0.3],
     "model.args.aggregators": [["min"]],

@@ -10,6 +10,7 @@ from torch.nn import functional
 from gnnkit.batching.parts import Parts
 from gnnkit.core.errors import InputError
 from gnnkit.experiment.describe import describe_model
+from gnnkit.nn.auxiliary import collecting_losses
 from gnnkit.training.engines.eager import EagerEngine, run_over
 from tests.models.classic_helpers import adjacency, assert_same_with_gradients, randomised
 from tests.models.toys import CPU, NUMBERS, built, one_by_one, predicted, toy
@@ -72,8 +73,9 @@ def test_diffpool_agrees_with_pygs_pooling():
             x = x + functional.normalize(layer.linear(links[0] @ x), dim=1).relu()
         logits.append(network.head(x.sum(0)))
         penalties.append(2 * link_loss + entropy)
-    output = network(g)
-    ours = torch.cat([output.levels["graph"].flatten(), output.penalty[None]])
+    with collecting_losses() as auxiliary:
+        output = network(g)
+    ours = torch.cat([output.levels["graph"].flatten(), (auxiliary["link"] + auxiliary["entropy"])[None]])
     theirs = torch.cat([*logits, torch.stack(penalties).mean()[None]])
     assert_same_with_gradients(ours, theirs, list(network.parameters()))
 

@@ -20,6 +20,7 @@ from gnnkit.graph import Graph
 from gnnkit.models.network import Network
 from gnnkit.nn import Layer
 from gnnkit.plugins.finding import Plugins
+from gnnkit.training.engines.eager import training_pass
 from gnnkit.training.model import new_model
 
 CPU = torch.device("cpu")
@@ -96,12 +97,11 @@ class Subject:
     def learn_from(self, batch: Batch) -> tuple[Tensor, float]:
         """The training loss and the accuracy. The gradients are left on the parameters."""
         self.network.train().zero_grad()
-        output, task = self.network(batch.graph), self.model.task
-        loss = task.loss(output.levels, batch.targets) + (0 if output.penalty is None else output.penalty)
+        loss, _, outputs = training_pass(self.network, self.model.task, batch)
         if loss.requires_grad:
             loss.backward()
         with torch.no_grad():
-            return loss.detach(), task.score(output.levels, batch.targets).value
+            return loss.detach(), self.model.task.score(outputs, batch.targets).value
 
     def gradients(self) -> dict[str, Tensor]:
         return {name: each.grad for name, each in self.network.named_parameters() if each.grad is not None}

@@ -16,7 +16,7 @@ from gnnkit.core.spec import NonNegative
 from gnnkit.graph import Graph
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
-from gnnkit.nn import BatchNorm, Context, Linear
+from gnnkit.nn import BatchNorm, Context, Linear, masked_mean
 from gnnkit.nn.dense import to_dense
 from gnnkit.ops.reference import ACTIVATIONS
 
@@ -101,12 +101,12 @@ class DiffPool(ReadsInputs):
         for layer in self.after:
             x = layer(x, links, g.graph_mask)
         logits = self.head(_READOUTS[self.readout](x, 1))
-        if not self.training:
-            return Output({"graph": logits})
-        entropy = ops.pool(g, -(shares * log_shares).sum(1, keepdim=True), "mean").squeeze(1)
-        losses = self.link_weight * _link_error(g, members, links) + self.entropy_weight * entropy
-        real = torch.ones_like(losses) if g.graph_mask is None else g.graph_mask
-        return Output({"graph": logits}, (losses * real).sum() / real.sum())
+        if self.training:
+            entropy = ops.pool(g, -(shares * log_shares).sum(1, keepdim=True), "mean")
+            link_error = _link_error(g, members, links)
+            self.add_loss("link", masked_mean(self.link_weight * link_error, g.graph_mask))
+            self.add_loss("entropy", masked_mean(self.entropy_weight * entropy, g.graph_mask))
+        return Output({"graph": logits})
 
     def first_layer(self) -> nn.Module:
         return self.before[0]

@@ -90,18 +90,27 @@ def _learning_curves(table: Table) -> Iterator[Chart]:
     if not histories:
         return
     runs = sum(len(row.runs) for row in table.rows)
-    for field, label in (("val", f"validation {table.metric}"), ("train_loss", "training loss")):
+    plots = {
+        label: [(rank, [getattr(epoch, field) for epoch in history]) for rank, history in histories]
+        for field, label in (("val", f"validation {table.metric}"), ("train_loss", "training loss"))
+    }
+    for rank, history in histories:
+        for name in dict.fromkeys(name for epoch in history for name in epoch.auxiliary):
+            values = [epoch.auxiliary.get(name, 0.0) for epoch in history]
+            plots.setdefault(f"auxiliary loss: {printable(name)}", []).append((rank, values))
+    for label, curves in plots.items():
         axes = _axes("epoch", label)
-        curves = [(rank, [getattr(epoch, field) for epoch in history]) for rank, history in histories]
         for rank, values in reversed(curves):
             marker = "." if len(values) == 1 else ""
             axes.plot(range(1, len(values) + 1), values, marker=marker, color=colour(rank), lw=1, alpha=0.75)
         least, most = min(min(each) for _, each in curves), max(max(each) for _, each in curves)
-        is_error = field == "train_loss" or not find_metric(table.metric).higher_is_better
+        is_error = not label.startswith("validation") or not find_metric(table.metric).higher_is_better
         if is_error and least > 0 and most > 10 * least:
             _logarithmic(axes, "y")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-        yield _chart(f"{label.capitalize()}, a line for each run ({len(curves)} of {runs} drawn)", axes)
+        yield _chart(
+            f"{label[0].upper()}{label[1:]}, a line for each run ({len(curves)} of {runs} drawn)", axes
+        )
 
 
 def _plot_scores(axes: Axes, places: list[float] | list[int], rows: list[Row], rank: int) -> None:

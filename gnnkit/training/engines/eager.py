@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,8 +11,21 @@ from gnnkit.batching.batch import Batch, BatchSource
 from gnnkit.core.spec import OptimSettings, Precision
 from gnnkit.data.schema import Level
 from gnnkit.models.network import Network
+from gnnkit.nn.auxiliary import collecting_losses
 from gnnkit.tasks.task import Score, Task
 from gnnkit.training.precision import products_in
+
+
+class TrainingPass(NamedTuple):
+    loss: Tensor  # the task's and the auxiliary ones together
+    auxiliary: dict[str, Tensor]
+    outputs: dict[Level, Tensor]
+
+
+def training_pass(network: Network, task: Task, batch: Batch) -> TrainingPass:
+    with collecting_losses() as auxiliary:
+        outputs = network(batch.graph).levels
+    return TrainingPass(sum(auxiliary.values(), task.loss(outputs, batch.targets)), auxiliary, outputs)
 
 
 class EagerEngine:
@@ -23,6 +36,7 @@ class EagerEngine:
         self.parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self.optimiser = self._make_optimiser() if self.parameters else None
         self._is_strict = any(getattr(each, "needs_strict_backward", False) for each in network.modules())
+        self._auxiliary_sums: dict[str, Tensor] = {}
 
     def _make_optimiser(self) -> torch.optim.Optimizer:
         settings = self.settings
@@ -55,10 +69,7 @@ class EagerEngine:
     def step(self, batch: Batch) -> Tensor:
         """The batch's loss, left on the device."""
         with products_in(self.precision):
-            output = self.network(batch.graph)
-            loss = self.task.loss(output.levels, batch.targets)
-            if output.penalty is not None:
-                loss = loss + output.penalty
+            loss, auxiliary, _ = training_pass(self.network, self.task, batch)
             if self.optimiser:
                 with _strictly_repeatable() if self._is_strict else nullcontext():
                     loss.backward()
@@ -67,7 +78,19 @@ class EagerEngine:
                 torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.clip)
             self.optimiser.step()
             self.optimiser.zero_grad()
+        for name, value in auxiliary.items():
+            # In place, so that a replay adds to it too. The eager steps before a capture have made it.
+            if name not in self._auxiliary_sums:
+                self._auxiliary_sums[name] = loss.new_zeros((), dtype=torch.float64)
+            self._auxiliary_sums[name].add_(value.detach())
         return loss.detach()
+
+    def take_auxiliary_sums(self) -> dict[str, float]:
+        """Of each auxiliary loss, over the steps since the last call. It waits for the device."""
+        sums = {name: float(total) for name, total in self._auxiliary_sums.items()}
+        for total in self._auxiliary_sums.values():
+            total.zero_()
+        return sums
 
     def validate(self, network: Network, val: BatchSource) -> Score:
         """`network` is the run's model, without a sampler that trains beside it."""
