@@ -28,6 +28,8 @@ COMMANDS: LazyTable[Callable[..., None]] = LazyTable(
         "eval": "gnnkit.cli.commands.eval:command",
         "report": "gnnkit.cli.commands.report:command",
         "check": "gnnkit.cli.commands.check:command",
+        "clean": "gnnkit.cli.commands.clean:command",
+        "diff": "gnnkit.cli.commands.diff:command",
         "export": "gnnkit.cli.commands.export:command",
         "info": "gnnkit.cli.commands.info:command",
         "list": "gnnkit.cli.commands.list:command",

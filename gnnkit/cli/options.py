@@ -33,7 +33,10 @@ Backend = Annotated[
 ]
 Config = Annotated[Path | None, typer.Option("--config", help="A TOML file of settings.")]
 Plugin = Annotated[
-    str | None, typer.Option("--model", help="The plug-in that the run was trained with, if it had one.")
+    list[str] | None,
+    typer.Option(
+        "--model", "--plugin", metavar="FILE[:NAME]", help="The file of a run's plug-ins. May be repeated."
+    ),
 ]
 SaveRecords = Annotated[
     Path | None,

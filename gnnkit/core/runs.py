@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import filelock
 import msgspec
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.files import describe_os_error, read_json
+from gnnkit.core.files import LOCK_NAME, describe_os_error, read_json, read_text, write_bytes
 from gnnkit.core.folders import PathLike
 from gnnkit.core.ids import file_checksum
 from gnnkit.core.progress import log
@@ -19,6 +20,24 @@ from gnnkit.core.spec import RunSpec
 FORMAT_VERSION = 1
 
 Which = Literal["best", "last"]
+
+
+@Mapping.register
+class Keyed(msgspec.Struct, frozen=True):
+    """It can also be read as the dictionary that its file holds."""
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.__struct_fields__:
+            raise KeyError(key)
+        return msgspec.json.decode(msgspec.json.encode(getattr(self, key)))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.__struct_fields__)
+
+    def __len__(self) -> int:
+        return len(self.__struct_fields__)
+
+    get, keys, items, values = Mapping.get, Mapping.keys, Mapping.items, Mapping.values
 
 
 class Environment(msgspec.Struct, frozen=True):
@@ -44,7 +63,7 @@ class EngineChoice(msgspec.Struct, frozen=True):
         return f"{self.name} on the reference operations" if self.kernels_refused else self.name
 
 
-class Epoch(msgspec.Struct, frozen=True, omit_defaults=True):
+class Epoch(Keyed, frozen=True, omit_defaults=True):
     epoch: int  # from 1
     lr: float
     train_loss: float
@@ -54,7 +73,7 @@ class Epoch(msgspec.Struct, frozen=True, omit_defaults=True):
     auxiliary: dict[str, float] = {}  # each auxiliary loss's part of `train_loss`
 
 
-class RunInfo(msgspec.Struct, frozen=True, kw_only=True):
+class RunInfo(Keyed, frozen=True, kw_only=True):
     """`run.json`, written before the first step. `settings` spells out the spec's, width included."""
 
     format_version: int = FORMAT_VERSION
@@ -66,6 +85,8 @@ class RunInfo(msgspec.Struct, frozen=True, kw_only=True):
     params: int
     metric: str
     engine: EngineChoice = EngineChoice()
+    started: str | None = None  # ISO 8601, in UTC
+    continued_from: str | None = None  # the id of the shorter run that gave its first epochs
 
 
 class RunResult(RunInfo, frozen=True, kw_only=True):
@@ -116,12 +137,53 @@ class RunFolder:
     def failure_file(self) -> Path:
         return self.path / "failure.json"
 
+    @property
+    def tag_file(self) -> Path:
+        return self.path / "tag.txt"
+
+    @property
+    def source_index(self) -> Path:
+        return self.path / "source.json"
+
+    @property
+    def source_folder(self) -> Path:
+        return self.path / "source"
+
     def checkpoint_file(self, which: Which) -> Path:
         return self.path / f"{which}.safetensors"
 
     @property
     def finished(self) -> bool:
         return self.result_file.exists()
+
+    @property
+    def running(self) -> bool:
+        path = self.path / LOCK_NAME
+        try:
+            if path.exists():
+                with filelock.FileLock(path, blocking=False):
+                    return False
+        except filelock.Timeout:
+            return True
+        except OSError:  # a folder that we may only read
+            pass
+        return False
+
+    def same_seed_elsewhere(self) -> list["RunFolder"]:
+        """The runs of this dataset, model, seed and fold under other settings."""
+        own, model = self.path.parent, self.path.parent.name.rpartition("-")[0]
+        others = sorted(each for each in own.parent.glob(f"{model}-*") if each != own)
+        return [RunFolder(each / self.path.name) for each in others if (each / self.path.name).is_dir()]
+
+    def tag(self) -> str | None:
+        return read_text(self.tag_file).strip() or None if self.tag_file.exists() else None
+
+    def set_tag(self, tag: str) -> None:
+        write_bytes(self.tag_file, f"{tag}\n".encode(errors="replace"))
+
+    def record(self) -> RunInfo:
+        """The result, or what there is so far."""
+        return self.result() if self.finished else self.info()
 
     def info(self) -> RunInfo:
         return read_json(self.info_file, RunInfo, format_version=FORMAT_VERSION)
@@ -192,3 +254,10 @@ def find_runs(paths: Iterable[PathLike]) -> list[RunFolder]:
         for folder in folders:
             found.setdefault(folder.resolve(), RunFolder(folder))
     return list(found.values())
+
+
+def one_run(path: PathLike) -> RunFolder:
+    first, *others = find_runs([path])
+    if others:
+        raise InputError(f"holds {len(others) + 1} runs; name one, such as {first.path}", path=path)
+    return first

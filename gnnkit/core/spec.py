@@ -78,6 +78,7 @@ class TrainSettings(Frozen, frozen=True):
     sampler: str | None = None  # for one large graph; None: the whole graph at every step
     sampler_args: dict[str, Any] = {}
     precision: Precision = "float32"  # of the matrix products in a GPU's training steps
+    init_from: str | None = None  # the start of the `weights_id` that training begins with
 
 
 class DataSettings(Frozen, frozen=True):

@@ -6,29 +6,29 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
-import msgspec
 import numpy as np
 
-from gnnkit.batching.parts import Parts, split_of
+from gnnkit.batching.parts import Parts
 from gnnkit.core.errors import InputError, RunFailed
 from gnnkit.core.folders import PathLike, as_paths
 from gnnkit.core.ids import short
 from gnnkit.core.names import choose
 from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder, Which, find_runs
-from gnnkit.core.spec import DatasetRef, RunSpec
 from gnnkit.data.dataset import Dataset
-from gnnkit.data.records import PARTS, Array, Part
-from gnnkit.data.schema import Field, Schema
-from gnnkit.data.shards import graph_digests
-from gnnkit.data.store import DatasetNotFound, load_dataset
+from gnnkit.data.records import PARTS, Part
+from gnnkit.data.store import load_dataset
+from gnnkit.experiment.own_data import Overlap, own_dataset, spec_for
 from gnnkit.experiment.recording import Recorder, describe
 from gnnkit.experiment.records import Scoring
-from gnnkit.plugins.finding import find_plugin
+from gnnkit.experiment.runner import Run
+from gnnkit.plugins.finding import Plugins
+from gnnkit.plugins.kept import kept_plugins, why_stale
+from gnnkit.plugins.naming import CodeMissing, NamedCode, Names
 from gnnkit.tasks.multitask import Multitask, compare_with_mean
 from gnnkit.tasks.tours import has_tours, tour_details
 from gnnkit.training.engines.eager import run_over
-from gnnkit.training.model import Model, load_model
+from gnnkit.training.model import Model, load_model, schema_difference
 from gnnkit.training.runtime import choose_device, repeatable
 
 
@@ -49,7 +49,7 @@ def evaluate(
     split: str = "test",
     dataset: str | Dataset | None = None,
     checkpoint: str = "best",
-    model: str | None = None,
+    model: Names = None,
     save_records: PathLike | None = None,
     gpu: int | None = None,
     cpu: bool = False,
@@ -57,8 +57,8 @@ def evaluate(
 ) -> list[Evaluation]:
     """Score each finished run at or below the paths, on its own data or on `dataset`.
 
-    `model` names the plug-in again, for runs that were trained with one. With `save_records`, each score
-    is added to its run's result record in that folder.
+    `model` names the plug-ins again, for runs that were trained with some; a stale run is left out, with a
+    warning. With `save_records`, each score is added to its run's result record in that folder.
     """
     part = cast(Part, choose(split, PARTS, "split"))
     which = cast(Which, choose(checkpoint, ("best", "last"), "checkpoint"))
@@ -66,23 +66,23 @@ def evaluate(
     if isinstance(dataset, str):
         dataset = load_dataset(dataset, data_dir=data_dir)
         log.info("Dataset: %s@%s", dataset.name, short(dataset.content_id))
-    evaluations, opened, overlap = [], {}, _Overlap(data_dir)
-    finished = _finished(runs_to_score(as_paths(runs)))
-    if model is not None and not any(run.result().spec.model.source_id for run in finished):
-        raise InputError("--model has no effect: none of these runs was trained with a plug-in")
-    plugins = () if model is None else (find_plugin(model),)
+    evaluations, opened, overlap = [], {}, Overlap(data_dir)
+    paths = as_paths(runs)
+    finished = finished_runs(runs_to_score(paths))
+    usable = _with_their_code(finished, named_code(paths, finished, model))
     recorder = None if save_records is None else Recorder(save_records, data_dir)
-    for run in finished:
+    for run, plugins in usable.items():
         result = run.result()
         trained = load_model(run, device, which, plugins)
         if (trained_on := result.spec.dataset) not in opened:
-            opened[trained_on] = dataset or _own_dataset(trained_on, run, data_dir)
+            opened[trained_on] = dataset or own_dataset(trained_on, run, data_dir)
         data = opened[trained_on]
         data.verify_once()
-        parts = Parts(data, _spec_for(data, trained.header.spec), device)
-        _check_same_schema(trained.header.schema, parts.schema, data, run)
+        parts = Parts(data, spec_for(data, trained.header.spec), device)
+        if difference := schema_difference(trained.header.schema, parts.schema, "input", "target"):
+            raise InputError(f"{data.name} does not have this run's schema: {difference}", path=run.path)
         if data.content_id != trained_on.content_id:
-            overlap.warn(run, result.spec, parts, part)
+            overlap.warn(run, result.spec, data, parts.split, part)
         with repeatable(device, result.environment.threads):
             evaluations.append(_evaluation(run, trained, parts, part))
         if recorder and not result.spec.is_selection:
@@ -93,15 +93,31 @@ def evaluate(
 def runs_to_score(paths: Iterable[PathLike]) -> list[RunFolder]:
     """The nested protocol's candidates are scored only where there is nothing else."""
     runs = find_runs(paths)
-    infos = (run.result() if run.finished else run.info() for run in runs)
-    return [run for run, info in zip(runs, infos, strict=True) if not info.spec.is_selection] or runs
+    return [run for run in runs if not run.record().spec.is_selection] or runs
 
 
-def _spec_for(data: Dataset, spec: RunSpec) -> RunSpec:
-    """Other data is split as it is stored: by the run's fold, if it has that many."""
-    if data.content_id == spec.dataset.content_id:
-        return spec
-    return msgspec.structs.replace(spec, protocol="fixed", fold=spec.fold if spec.fold < data.folds else 0)
+def named_code(given: Iterable[PathLike], runs: Iterable[RunFolder], model: Names) -> NamedCode:
+    """A run that `train` returned brings along the code that was named then."""
+    if model and not any(map(kept_plugins, runs)):
+        raise InputError("--model has no effect: none of these runs was trained with a plug-in")
+    return NamedCode(model, [plugin for run in given if isinstance(run, Run) for plugin in run.plugins])
+
+
+def _with_their_code(runs: list[RunFolder], code: NamedCode) -> dict[RunFolder, Plugins]:
+    """Naming no code at all, where a run's is still in place, is a slip, and so is not passed over."""
+    usable, left_out = {}, []
+    for run in runs:
+        try:
+            usable[run] = code.plugins_of(run)
+        except CodeMissing as error:
+            if not code and not why_stale(run):
+                raise
+            left_out.append(error)
+    if not usable:
+        raise left_out[0]
+    for each in left_out:
+        log.warning("%s is left out: %s", each.path, each.cause)
+    return usable
 
 
 def _evaluation(run: RunFolder, trained: Model, parts: Parts, part: Part) -> Evaluation:
@@ -136,40 +152,7 @@ def _scoring(scored: Evaluation, data: Dataset, checkpoint: Which) -> Scoring:
     )
 
 
-class _Overlap:
-    """Other data may be the run's own, split anew. That can be seen only while its own is still stored."""
-
-    def __init__(self, data_dir: PathLike | None) -> None:
-        self.data_dir = data_dir
-        self._hashed: dict[str, Array] = {}
-
-    def warn(self, run: RunFolder, spec: RunSpec, other: Parts, part: Part) -> None:
-        try:
-            own = _own_dataset(spec.dataset, run, self.data_dir)
-        except InputError:
-            return
-        split, scored = split_of(own, spec), other.members(part)
-        ours, theirs = self._digests(own), self._digests(other.dataset)
-        if split.level == other.split.level == "graph":
-            seen = np.isin(theirs[scored], ours[split.train]).sum()
-        elif split.level == other.split.level and np.array_equal(ours, theirs):
-            seen = np.isin(scored, split.train).sum()
-        else:
-            return
-        if seen:
-            counted = (
-                f"{seen} of the {len(scored)} {split.level}s in the {part} split of {other.dataset.name}"
-            )
-            log.warning("%s was trained on %s", run.path, counted)
-
-    def _digests(self, dataset: Dataset) -> Array:
-        if dataset.content_id not in self._hashed:
-            digests = np.concatenate([graph_digests(shard, dataset.schema) for shard in dataset.shards()])
-            self._hashed[dataset.content_id] = digests.view(f"S{digests.shape[1]}").ravel()
-        return self._hashed[dataset.content_id]
-
-
-def _finished(runs: list[RunFolder]) -> list[RunFolder]:
+def finished_runs(runs: list[RunFolder]) -> list[RunFolder]:
     finished = [run for run in runs if run.finished]
     if not finished:
         raise InputError(f"nothing to score: the run is {runs[0].why_unfinished()}", path=runs[0].path)
@@ -177,31 +160,3 @@ def _finished(runs: list[RunFolder]) -> list[RunFolder]:
         if not run.finished:
             log.warning("%s is left out, being %s", run.path, run.why_unfinished())
     return finished
-
-
-def _own_dataset(trained_on: DatasetRef, run: RunFolder, data_dir: PathLike | None) -> Dataset:
-    try:
-        return load_dataset(f"{trained_on.name}@{trained_on.content_id}", data_dir=data_dir)
-    except DatasetNotFound as error:
-        raise InputError(
-            f"it was trained on {trained_on.name}@{short(trained_on.content_id)}, which is not among the "
-            "datasets; generate it again, or give --data-dir or --dataset",
-            path=run.path,
-        ) from error
-
-
-def _check_same_schema(trained: Schema, other: Schema, dataset: Dataset, run: RunFolder) -> None:
-    def layout(field: Field) -> tuple[object, ...]:
-        return field.role, field.shape, field.vocabulary, field.columns
-
-    ours, theirs = (
-        {f"{f.level} field {f.name!r}": layout(f) for f in schema.fields if f.role != "extra"}
-        for schema in (trained, other)
-    )
-    for name in sorted(ours.keys() | theirs.keys()):
-        if ours.get(name) != theirs.get(name):
-            both = name in ours and name in theirs
-            problem = "has another shape, columns or vocabulary" if both else "is in only one of the two"
-            raise InputError(
-                f"{dataset.name} does not have this run's schema: {name} {problem}", path=run.path
-            )

@@ -45,10 +45,11 @@ def plan_runs(
     config: PathLike | None = None,
     settings: Values | None = None,
     grid: Grid | None = None,
+    inherited: Values = _NOTHING,
 ) -> list[RunSpec]:
     """A spec for each seed and fold; under `nested`, for each candidate of the grid too. It needs no torch.
 
-    `protocols.next_specs` says what follows them.
+    `inherited` settings lie between the recipe and the user's. `protocols.next_specs` says what follows.
     """
     if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
         raise InputError(f"seeds must be distinct whole numbers from 0, not {list(seeds)}", about="seeds")
@@ -63,6 +64,7 @@ def plan_runs(
     grid = _flat(in_file) | _flat(grid)
     if grid and protocol != "nested":
         raise InputError(f"a grid has no effect under {protocol}; add --protocol nested")
+    from_file = {**inherited, **from_file}
     if params is not None:
         from_file.pop("model.width", None)
     if params is not None or "model.width" in given or "model.width" in grid:

@@ -41,7 +41,7 @@ class Recorder:
 
     def save(self, run: RunFolder, result: RunResult, scorings: list[Scoring]) -> None:
         spec, file = result.spec, RecordFile.of(result.spec, self.folder)
-        record = ResultRecord(result=replace(result, checkpoints={}))
+        record = ResultRecord(result=replace(result, checkpoints={}, started=None))
         held = file.read() if file.path.exists() else None
         if held and (held.result.run_id, held.result.weights_id) != (result.run_id, result.weights_id):
             log.warning("%s is replaced: it was of a run with other weights", file.path)

@@ -1,9 +1,9 @@
 """One run: what it needs, where it executes, and what it gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from gnnkit.core.runs import RunFolder, RunResult
+from gnnkit.core.runs import Epoch, RunFolder, RunResult
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.plugins.finding import Plugins
@@ -16,6 +16,8 @@ class RunTask:
     spec: RunSpec
     dataset: Dataset
     plugins: Plugins = ()
+    init_from: Path | None = None  # the run whose weights `train.init_from` names
+    tag: str | None = None
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,23 @@ class Placement:
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. `skipped` says that it was finished before this call."""
+    """A finished run, which can stand wherever its path can. `skipped` says that it was finished before."""
 
     path: Path
     result: RunResult
     skipped: bool = False
+    plugins: Plugins = field(default=(), compare=False)  # as the caller named them
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        result = self.result
+        return f"<Run {self.path}: {result.metric} {result.val:.4g} on val, {result.test:.4g} on test>"
+
+    @property
+    def history(self) -> list[Epoch]:
+        return RunFolder(self.path).history()
 
     def summary(self) -> dict[str, object]:
         keys = [
@@ -56,4 +70,6 @@ def train_task(task: RunTask, folder: RunFolder, placement: Placement) -> None:
     from gnnkit.training.runtime import choose_device
 
     device = choose_device(placement.gpu, placement.cpu)
-    execute(task.spec, folder, task.dataset, device, placement.threads, task.plugins)
+    execute(
+        task.spec, folder, task.dataset, device, placement.threads, task.plugins, task.init_from, task.tag
+    )

@@ -8,10 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-import filelock
-
 from gnnkit.core.errors import GnnkitError, InputError, RunFailed
-from gnnkit.core.files import LOCK_NAME, write_json
+from gnnkit.core.files import write_json
 from gnnkit.core.progress import log
 from gnnkit.core.runs import Failure, RunFolder
 from gnnkit.core.spec import RunSpec
@@ -77,7 +75,7 @@ def carry_out(
     while stage := _ready(tasks, runs_dir, tried):
         tried |= {task.spec.run_id for task in stage}
         # A run that another process is training is waited for, so it goes last.
-        stage.sort(key=lambda task: _is_running(RunFolder.of(task.spec, runs_dir)))
+        stage.sort(key=lambda task: RunFolder.of(task.spec, runs_dir).running)
         for task in stage:
             RunFolder.of(task.spec, runs_dir).failure_file.unlink(missing_ok=True)
         endings = executor.map(worker, _portable(stage)) if executor else _in_turn(stage, runs_dir, placement)
@@ -138,15 +136,15 @@ class _Worker:
 
     def __call__(self, task: RunTask) -> None:
         folder = RunFolder.of(task.spec, self.runs_dir)
-        if _is_running(folder):
+        if folder.running:
             log.info("Waiting for the process that is training %s", folder.path)
-        while _is_running(folder):
+        while folder.running:
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         try:
             dataset = self.opened.setdefault(task.dataset.path, task.dataset)
             train_task(replace(task, dataset=dataset), folder, self.placement)
         except Exception as error:
-            if _is_running(folder):  # another process took it in the meantime
+            if folder.running:  # another process took it in the meantime
                 return self(task)
             if not isinstance(error, GnnkitError):
                 traceback.print_exc()
@@ -165,23 +163,10 @@ def _state(spec: RunSpec, runs_dir: Path, *, verify: bool) -> Outcome:
             return Outcome(spec, folder.path, "done")
         epochs = len(folder.history())
         progress = f"after epoch {epochs}" if epochs else ""
-        if _is_running(folder):
+        if folder.running:
             return Outcome(spec, folder.path, "running", progress)
         if failure := folder.failure():
             return Outcome(spec, folder.path, "done" if is_settled(spec, runs_dir) else "failed", failure)
     except InputError as error:
         return Outcome(spec, folder.path, "failed", f"{error}; move the run's folder away to train it again")
     return Outcome(spec, folder.path, "pending", progress)
-
-
-def _is_running(folder: RunFolder) -> bool:
-    path = folder.path / LOCK_NAME
-    try:
-        if path.exists():
-            with filelock.FileLock(path, blocking=False):
-                return False
-    except filelock.Timeout:
-        return True
-    except OSError:  # a folder that we may only read
-        pass
-    return False

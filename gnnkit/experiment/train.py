@@ -15,6 +15,8 @@ from gnnkit.executors.workers import available_cores
 from gnnkit.experiment.plan import DEFAULT_SEED, plan_runs
 from gnnkit.experiment.runner import Placement, Run, RunTask
 from gnnkit.experiment.scheduler import carry_out, failures, try_models
+from gnnkit.experiment.starting_point import StartingPoint
+from gnnkit.plugins.kept import keep_plugins, why_stale
 from gnnkit.recipes.catalog import find_model
 from gnnkit.recipes.caveats import caveats
 
@@ -51,6 +53,8 @@ def train(
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     grid: Mapping[str, Sequence[Any]] | None = None,
+    init_from: PathLike | None = None,
+    tag: str | None = None,
     gpu: int | None = None,
     cpu: bool = False,
     threads: int | None = None,
@@ -62,6 +66,7 @@ def train(
     """Train a run for each seed and fold. A finished run is skipped, and a stopped one resumes.
 
     Under the nested protocol, `grid` holds the candidates, and only the final runs are returned.
+    `init_from` is a run whose weights they start with. `tag` labels them, finished ones too, and is in no id.
     """
     from gnnkit.training.runtime import choose_device
 
@@ -71,6 +76,7 @@ def train(
     resources = Resources(jobs, shared_out if threads is None else threads, gpus=gpu is None and not cpu)
     # These two come first, so that a slip is not found only after a dataset has been generated.
     entry, device = find_model(model), choose_device(gpu, cpu)
+    start = None if init_from is None else StartingPoint.at(init_from, entry)
     dataset, root = open_dataset(dataset, data_dir, catalog), runs_folder(runs_dir)
     specs = plan_runs(
         entry,
@@ -84,21 +90,37 @@ def train(
         config=config,
         settings=settings,
         grid=grid,
+        inherited=start.settings_on(dataset) if start else {},
     )
+    if start:
+        start.warn_of_leaks(specs, dataset, data_dir)
     log.info("Device: %s", device)
     for caveat in caveats(specs[0].settings):
         log.warning("%s", caveat)
-    tasks = [RunTask(spec, dataset, entry.plugins) for spec in specs]
+    tasks = [
+        RunTask(spec, dataset, entry.plugins, start and start.run.path.absolute(), tag) for spec in specs
+    ]
     executor = make_executor("local", resources, root) if jobs > 1 else None
     placement = Placement(gpu, cpu, resources.threads if executor else threads)
     if executor or entry.plugins:  # else the run itself raises the slip, and the data is read only once
         try_models(tasks, root, placement)
     outcomes = carry_out(tasks, root, executor, placement)
+    for each in outcomes:
+        if each.state == "skipped":
+            _refresh(RunFolder(each.path), tasks[0])
     runs = [
-        Run(each.path, RunFolder(each.path).result(), skipped=each.state == "skipped")
+        Run(each.path, RunFolder(each.path).result(), each.state == "skipped", tasks[0].plugins)
         for each in outcomes
         if each.state in ("trained", "skipped") and not each.spec.is_selection
     ]
     if failed := failures(outcomes, root):
         raise SomeRunsFailed(failed, runs)
     return runs
+
+
+def _refresh(finished: RunFolder, task: RunTask) -> None:
+    """It takes the new tag; and where its plug-ins' files have only moved, it is no longer stale."""
+    if task.tag is not None:
+        finished.set_tag(task.tag)
+    if task.plugins and why_stale(finished):
+        keep_plugins(finished, task.plugins)

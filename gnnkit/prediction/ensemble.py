@@ -15,7 +15,7 @@ from gnnkit.data.columns import concatenate
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field, Level, Schema
 from gnnkit.features.registry import computed_features, parse_features
-from gnnkit.plugins.finding import find_plugin
+from gnnkit.plugins.naming import NamedCode
 from gnnkit.prediction.fields import Seen
 from gnnkit.recipes.catalog import list_models
 from gnnkit.training.model import load_model
@@ -32,14 +32,14 @@ class Ensemble:
         runs: Sequence[RunFolder],
         device: torch.device,
         which: Which,
-        model: str | None,
+        code: NamedCode,
         level: str | None,
     ) -> None:
         self.runs, self.device = _one_configuration(runs), device
         result = self.runs[0].result()
         self.settings, self.threads = result.spec.settings, result.environment.threads
-        _check_model(result.spec.model.name, bool(result.spec.model.source_id), model, self.runs[0])
-        plugins = () if model is None else (find_plugin(model),)
+        _check_model(result.spec.model.name, self.runs[0])
+        plugins = code.plugins_of(self.runs[0])
         self.models = [load_model(run, device, which, plugins) for run in self.runs]
         self.schema = self.models[0].header.schema
         derived = {feature.field for feature in parse_features(self.settings.data.features)}
@@ -138,10 +138,8 @@ def _one_configuration(runs: Sequence[RunFolder]) -> list[RunFolder]:
     return list({spec.run_id: run for spec, run in zip(specs, finished, strict=True)}.values())
 
 
-def _check_model(name: str, is_plugin: bool, plugin: str | None, run: RunFolder) -> None:
-    if plugin and not is_plugin:
-        raise InputError(f"--model has no effect: the run's model is gnnkit's own {name}", path=run.path)
-    if not is_plugin and name in list_models() and list_models()[name].one_graph:
+def _check_model(name: str, run: RunFolder) -> None:
+    if name in list_models() and list_models()[name].one_graph:
         raise InputError(
             f"{name} is tied to the graph that it was trained on, and takes no other", path=run.path
         )

@@ -22,9 +22,10 @@ from gnnkit.core.settings import build
 from gnnkit.data.cells import is_number
 from gnnkit.data.records import GraphRecord
 from gnnkit.datasets.user.common import MIRRORED, stored_order, with_reverse_edges
-from gnnkit.experiment.evaluate import runs_to_score
+from gnnkit.experiment.evaluate import named_code, runs_to_score
 from gnnkit.files.archives import Limits
 from gnnkit.files.csv_escaping import inert
+from gnnkit.plugins.naming import Names
 from gnnkit.prediction.ensemble import Cell, Ensemble
 from gnnkit.prediction.fields import Translator
 from gnnkit.prediction.inputs import Inputs, Item, Settings, open_inputs
@@ -51,7 +52,7 @@ def predict(
     source: PathLike,
     out: PathLike | TextIO | None = None,
     *,
-    model: str | None = None,
+    model: Names = None,
     level: str | None = None,
     checkpoint: str = "best",
     settings: Mapping[str, Any] | None = None,
@@ -70,8 +71,9 @@ def predict(
         _check_output(out, [Path(source).expanduser()])
     reading = build(Settings, settings or {})
     which = cast(Which, choose(checkpoint, ("best", "last"), "checkpoint"))
-    found = runs_to_score(as_paths(runs))
-    ensemble = Ensemble(found, choose_device(gpu, cpu), which, model, level)
+    paths = as_paths(runs)
+    found = runs_to_score(paths)
+    ensemble = Ensemble(found, choose_device(gpu, cpu), which, named_code(paths, found, model), level)
     with ExitStack() as files:
         inputs = open_inputs(source, ensemble.inputs, ensemble.level, reading, data_dir, files)
         if isinstance(out, Path):

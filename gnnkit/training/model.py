@@ -73,3 +73,21 @@ def load_model(run: RunFolder, device: torch.device, which: Which = "best", plug
     model.network.load_state_dict(tensors["weights"])
     model.network.eval()
     return model
+
+
+def schema_difference(trained: Schema, other: Schema, *roles: str) -> str | None:
+    """The first field of these roles that a model of the one would misread in the other."""
+    ours, theirs = (
+        {
+            f"{f.level} field {f.name!r}": (f.role, f.shape, f.vocabulary, f.columns)
+            for f in schema.fields
+            if f.role in roles
+        }
+        for schema in (trained, other)
+    )
+    for name in sorted(ours.keys() | theirs.keys()):
+        if name not in ours or name not in theirs:
+            return f"{name} is in only one of the two"
+        if ours[name] != theirs[name]:
+            return f"{name} has another shape, columns or vocabulary"
+    return None

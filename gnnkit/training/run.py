@@ -1,6 +1,8 @@
 """Takes one run from its spec, or from where it was stopped, to its result."""
 
+from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 import msgspec
@@ -19,15 +21,18 @@ from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.plugins.finding import Plugins
+from gnnkit.plugins.kept import keep_plugins
 from gnnkit.training.checkpoint import Position, Tensors, load_checkpoint, save_checkpoint, tensors_id
 from gnnkit.training.engines.eager import score
 from gnnkit.training.engines.selection import choose_engine
+from gnnkit.training.fine_tuning import model_from
 from gnnkit.training.loop import Trainer
 from gnnkit.training.memory import advice_for_loading, advice_for_steps, explaining_memory
 from gnnkit.training.model import Model, new_model
 from gnnkit.training.precision import check_precision
 from gnnkit.training.runtime import describe_environment, repeatable, seed_torch, useful_threads
 from gnnkit.training.schedule import Schedule
+from gnnkit.training.shorter_runs import shorter_run
 
 _CHECKPOINTS: tuple[Which, ...] = ("best", "last")
 
@@ -39,6 +44,8 @@ def execute(
     device: torch.device,
     threads: int | None = None,
     plugins: Plugins = (),
+    init_from: Path | None = None,
+    tag: str | None = None,
 ) -> RunResult:
     check_precision(spec.settings.train.precision, device)
     dataset.verify_once()
@@ -47,11 +54,15 @@ def execute(
         train, statistics = parts.for_training()
         val = parts.for_scoring("val")
         # Built before the folder is, so that settings which cannot work leave nothing behind.
-        model = new_model(spec, parts.schema, statistics, device, plugins)
+        build = partial(model_from, init_from) if spec.settings.train.init_from else new_model
+        model = build(spec, parts.schema, statistics, device, plugins)
     advice = advice_for_steps(spec.settings.train, len(train.graphs) if isinstance(train, WholeGraphs) else 1)
     with sole_writer(folder.path):
         if folder.finished:
             return folder.result()
+        keep_plugins(folder, plugins)
+        if tag is not None:
+            folder.set_tag(tag)
         info, notes = _open_info(folder, model, device, threads, useful_threads(dataset, spec))
         try:
             with repeatable(device, info.environment.threads), explaining_memory(device, advice):
@@ -96,7 +107,12 @@ def _open_info(
         environment=describe_environment(device, threads or usual_threads),
         params=model.params,
         metric=model.task.metric.name,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
     )
+    shorter = shorter_run(spec, folder, info.environment, model.task.metric)
+    if shorter:
+        earlier = shorter.result()
+        info = msgspec.structs.replace(info, engine=earlier.engine, continued_from=earlier.run_id)
     write_json(folder.info_file, info)
     log.info(
         "Training %s parameters in %s (threads: %d)",
@@ -104,6 +120,10 @@ def _open_info(
         folder.path,
         info.environment.threads,
     )
+    if shorter:
+        log.info("Its first epochs are those of %s", shorter.path)
+        header, tensors = load_checkpoint(shorter.checkpoint_file("last"))
+        save_checkpoint(folder.checkpoint_file("last"), msgspec.structs.replace(header, spec=spec), **tensors)
     return info, ()
 
 

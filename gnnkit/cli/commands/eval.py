@@ -33,7 +33,7 @@ def command(
 ) -> None:
     """Score finished runs from their checkpoints.
 
-    With --min or --max, an unfinished run fails too.
+    With --min or --max, a run that is left out, being unfinished or stale, fails too.
     """
     from gnnkit.experiment.evaluate import evaluate, runs_to_score
 
@@ -59,8 +59,12 @@ def command(
         if not low <= each.value <= high
     ]
     if least is not None or most is not None:
-        unfinished = [run for run in runs_to_score(paths) if not run.finished]
-        failures += [f"{run.path}: {run.why_unfinished()}" for run in unfinished]
+        scored = {each.path for each in results}
+        failures += [
+            f"{run.path}: {'not scored, for want of its code' if run.finished else run.why_unfinished()}"
+            for run in runs_to_score(paths)
+            if run.path not in scored
+        ]
     if as_json:
         show_json({"results": results, "failures": failures})
     else:

@@ -6,7 +6,7 @@ import typer
 from gnnkit.cli import options
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import normalise, suggest
-from gnnkit.core.runs import RunFolder, find_runs, runs_below
+from gnnkit.core.runs import one_run, runs_below
 from gnnkit.core.settings import parse_assignments
 
 
@@ -15,6 +15,10 @@ def command(
     graph: Annotated[int | None, typer.Option("--graph", metavar="I", help="Show one graph, from 0.")] = None,
     plot: Annotated[Path | None, typer.Option("--plot", help="Draw that graph into an image file.")] = None,
     verify: Annotated[bool, typer.Option("--verify", help="Reread every checksum.")] = False,
+    source: Annotated[
+        Path | None,
+        typer.Option("--source", metavar="DIR", help="Write a run's plug-ins there, as it saw them."),
+    ] = None,
     dataset: Annotated[str | None, typer.Option("--dataset", help="The data to size a model for.")] = None,
     epochs: options.Epochs = None,
     params: options.Params = None,
@@ -38,6 +42,17 @@ def command(
     for_graphs: dict[str, object] = {"--graph": graph, "--plot": plot}
     asked = {"epochs": epochs, "params": params, "recipe": recipe}
     asked |= {"protocol": protocol, "backend": backend}
+    if source is not None:
+        others = {
+            "--verify": verify or None,
+            "--dataset": dataset,
+            "--config": config,
+            "--set": assignments or None,
+        }
+        _refuse(
+            {**for_graphs, **others, **{f"--{name}": value for name, value in asked.items()}}, "no --source"
+        )
+        return model_info.show_source(one_run(subject), source.expanduser(), as_json=as_json)
     if dataset is not None:
         from gnnkit.experiment.describe import describe_model
         from gnnkit.experiment.train import open_dataset
@@ -56,7 +71,7 @@ def command(
         is_name = normalise(subject) in (*list_models(), *load_catalog(catalog))
         if Path(subject).is_dir() and (not is_name or any(runs_below(Path(subject)))):
             _refuse(for_graphs, "a dataset")
-            return model_info.show_run(_one_run(Path(subject)), verify=verify, as_json=as_json)
+            return model_info.show_run(one_run(subject), verify=verify, as_json=as_json)
         if normalise(subject) in list_models() or ":" in subject:
             _refuse({**for_graphs, "--verify": verify or None}, "a dataset")
             return model_info.show_entry(find_model(subject), as_json=as_json)
@@ -75,12 +90,3 @@ def _refuse(given: dict[str, object], needs: str) -> None:
     for flag, value in given.items():
         if value is not None:
             raise InputError(f"{flag} goes with {needs}")
-
-
-def _one_run(path: Path) -> RunFolder:
-    first, *others = find_runs([path])
-    if others:
-        raise InputError(
-            f"holds {len(others) + 1} runs; name one, such as {first.path}, or use report", path=path
-        )
-    return first

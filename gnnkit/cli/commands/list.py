@@ -6,6 +6,7 @@ import typer
 
 from gnnkit.cli import options
 from gnnkit.cli.views.output import show, show_json, table
+from gnnkit.core.folders import runs_folder
 from gnnkit.core.names import choose
 from gnnkit.core.settings import format_setting
 from gnnkit.core.text import printable
@@ -14,19 +15,22 @@ Rows = list[dict[str, object]]
 
 
 def command(
-    kind: Annotated[str, typer.Argument(metavar="models|datasets|studies")],
+    kind: Annotated[str, typer.Argument(metavar="models|datasets|studies|runs")],
     data_dir: options.DataDir = None,
     runs_dir: options.RunsDir = None,
     catalog: options.Catalog = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the models, the datasets or the studies that ship."""
+    """List your runs, or the models, datasets or studies that ship."""
     listings: dict[str, Callable[[], Rows]] = {
         "models": _models,
         "datasets": lambda: _datasets(data_dir, catalog),
         "studies": _studies,
     }
-    kind = choose(kind, listings, "list")
+    kind = choose(kind, [*listings, "runs"], "list")
+    if kind == "runs":
+        _show_runs(runs_folder(runs_dir), as_json)
+        return
     rows = listings[kind]()
     if as_json:
         show_json({kind: rows})
@@ -35,6 +39,17 @@ def command(
         for row in rows:
             listing.add_row(*(printable(format_setting(value)) if value else "" for value in row.values()))
         show(listing)
+
+
+def _show_runs(folder: Path, as_json: bool) -> None:
+    from gnnkit.cli.views.runs import runs_table
+    from gnnkit.experiment.stored_runs import list_runs
+
+    runs = list_runs([folder] if folder.exists() else [])
+    if as_json:
+        show_json({"runs": runs})
+    else:
+        show(runs_table(runs) if runs else f"No runs in {printable(str(folder))}.")
 
 
 def _models() -> Rows:

@@ -1,3 +1,4 @@
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -34,6 +35,10 @@ def command(
         list[str] | None,
         typer.Option("--grid", metavar="KEY=A,B", help="Candidates for --protocol nested. May be repeated."),
     ] = None,
+    init_from: Annotated[
+        Path | None, typer.Option("--init-from", metavar="RUN", help="Fine-tune this run's weights.")
+    ] = None,
+    tag: Annotated[str | None, typer.Option("--tag", help="A label that `gnnkit list runs` shows.")] = None,
     threads: Annotated[
         int | None, typer.Option("--threads", help="CPU threads. Default: by the size of a batch.")
     ] = None,
@@ -45,7 +50,7 @@ def command(
 ) -> None:
     """Train a model on a dataset.
 
-    A stopped run resumes, and a finished one is skipped.
+    A stopped run resumes, a finished one is skipped, and a longer one goes on from a shorter.
     """
     from gnnkit.experiment.train import SomeRunsFailed, train
 
@@ -64,6 +69,8 @@ def command(
             config=config,
             settings=parse_assignments(assignments or []),
             grid=_parse_grid(grid or []),
+            init_from=init_from,
+            tag=tag,
             gpu=gpu,
             cpu=cpu,
             threads=threads,

@@ -1,6 +1,8 @@
 """What `info` prints for a model and for a run."""
 
+import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,6 +14,7 @@ from gnnkit.core.runs import RunFolder, RunResult
 from gnnkit.core.settings import format_setting
 from gnnkit.core.spec import Published
 from gnnkit.core.text import printable
+from gnnkit.plugins.kept import kept_plugins, why_stale, write_sources
 from gnnkit.recipes.catalog import ModelEntry
 
 if TYPE_CHECKING:
@@ -38,19 +41,22 @@ def show_model(model: "ModelDescription", *, as_json: bool) -> None:
 
 
 def show_run(run: RunFolder, *, verify: bool, as_json: bool) -> None:
-    info = run.result() if run.finished else run.info()
+    info, tag, stale = run.record(), run.tag(), why_stale(run)
     state = "finished" if run.finished else run.why_unfinished()
     if verify and isinstance(info, RunResult):
         run.verify_checkpoints(info)
     if as_json:
-        history = run.history()
-        show_json({"path": run.path, "state": state, **msgspec.structs.asdict(info), "history": history})
+        standing = {"path": run.path, "state": state, "tag": tag, "stale": stale is not None}
+        show_json({**standing, **msgspec.structs.asdict(info), "history": run.history()})
         return
     spec, environment = info.spec, info.environment
     summary = {
         "run": str(run.path),
-        "state": state,
+        "state": f"{state}; stale, as {stale}" if stale else state,
+        "tag": tag or "",
+        "started": info.started or "",
         "model": f"{spec.model.name}, {info.params:,} parameters",
+        "plug-ins": ", ".join(plugin.name for plugin in kept_plugins(run)),
         "dataset": f"{spec.dataset.name}@{short(spec.dataset.content_id)}",
         "protocol": f"{spec.protocol}, seed {spec.seed}, fold {spec.fold}",
         "hardware": f"{environment.hardware} ({environment.device}), threads: {environment.threads}",
@@ -63,7 +69,19 @@ def show_run(run: RunFolder, *, verify: bool, as_json: bool) -> None:
         summary[f"val {info.metric}"] = f"{val} at epoch {info.best_epoch}"
         summary[f"test {info.metric}"] = f"{test} at that epoch, {last} at the last"
         summary |= _published(spec.published) | {"weights": short(info.weights_id)}
+    summary = {name: text for name, text in summary.items() if text}
     show(_facts(summary), "", _settings(info.settings, spec.changes))
+
+
+def show_source(run: RunFolder, folder: Path, *, as_json: bool) -> None:
+    files, names = write_sources(run, folder)
+    if as_json:
+        show_json({"path": run.path, "files": files, "plugins": names})
+        return
+    by_file = {name.rpartition(":")[0]: name for name in reversed(names)}
+    flags = [word for name in reversed(by_file.values()) for word in ("--model", name)]
+    show(*(f"Wrote {printable(str(file))}" for file in files))
+    show(f"To score the run with it: {printable(shlex.join(['gnnkit', 'eval', str(run.path), *flags]))}")
 
 
 def _facts(lines: Mapping[str, str]) -> Table:
