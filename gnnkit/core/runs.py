@@ -96,14 +96,24 @@ class RunResult(RunInfo, frozen=True, kw_only=True):
     best_epoch: int
     stopped_by: str
     val: float
-    test: float
+    test: float | None  # None for a trial
     val_last_epoch: float
-    test_last_epoch: float
+    test_last_epoch: float | None
     test_details: dict[str, float] = {}
     seconds_per_epoch: float
     weights_id: str
     checkpoints: dict[str, str]  # file name -> SHA-256
     notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.spec.is_selection and None in (self.test, self.test_last_epoch):
+            raise ValueError("only a trial may lack its test scores")
+
+    def test_at(self, which: Which = "best") -> float:
+        """The test score of a run that is no trial."""
+        score = self.test if which == "best" else self.test_last_epoch
+        assert score is not None
+        return score
 
 
 class Failure(msgspec.Struct, frozen=True):
@@ -119,7 +129,12 @@ class RunFolder:
     def of(cls, spec: RunSpec, runs_dir: Path) -> "RunFolder":
         configuration = f"{_file_name(spec.model.name)}-{spec.config_id[:10]}"
         fold = "" if spec.protocol == "fixed" and not spec.fold else f"-fold-{spec.fold}"
-        return cls(runs_dir / _file_name(spec.dataset.name) / configuration / f"seed-{spec.seed}{fold}")
+        name = f"seed-{spec.seed}"
+        if spec.search and spec.search.is_drawn and not spec.search.final:
+            # Named without its settings, so that a search finds what it has drawn before.
+            configuration = f"{_file_name(spec.model.name)}-search-{spec.row_id[:10]}"
+            name = f"trial-{spec.search.trial}"
+        return cls(runs_dir / _file_name(spec.dataset.name) / configuration / f"{name}{fold}")
 
     @property
     def info_file(self) -> Path:

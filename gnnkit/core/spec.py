@@ -140,16 +140,30 @@ class Published(Frozen, frozen=True):
 
 
 class Search(Frozen, frozen=True):
-    """A run's place in the nested protocol: a candidate on trial, or a final run of its fold's winner."""
+    """A run's place in a search: a trial, or a final run of the winner. See docs/formats/run.md."""
 
-    id: str  # of all the candidates' settings, in order
-    seed: int  # of the trials; each final run has a seed of its own
-    changes: dict[str, Any]  # from the default recipe, with a list where candidates differ
+    id: str  # of all that decides which trials there are, but not of their number
+    seed: int  # the user's seed that it stands for; under nested, each final run has a seed of its own
+    changes: dict[str, Any]  # from the default recipe, with a list or a range where trials differ
     final: bool = False
+    method: Literal["grid", "random", "tpe"] = "grid"
+    trial: int = 0  # from 1; in a final run, the winner's
+    trials: int = 0  # in a final run: how many were tried, the failed and the stopped included
+    vals: tuple[float | None, ...] = ()  # in a final run: each trial's validation score; None if it failed
+    point: dict[str, Any] = {}  # the values that were drawn
+    seeds: tuple[int, ...] = ()  # those that the winner gets, if not only `seed`
+    bars: dict[int, float] = {}  # a trial stops at one of these epochs if its best score so far is worse
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.method != "grid"
 
 
 class RunSpec(Frozen, frozen=True):
-    """The unit of hashing, resuming and scheduling. `changes`, `published` and `folds` only describe it."""
+    """The unit of hashing, resuming and scheduling.
+
+    `changes`, `published`, `folds` and `label` only describe it.
+    """
 
     dataset: DatasetRef
     model: ModelRef
@@ -162,22 +176,27 @@ class RunSpec(Frozen, frozen=True):
     published: Published | None = None
     folds: int = 1  # how many the protocol runs
     search: Search | None = None
+    label: str | None = None  # what a study calls its row
 
     @property
     def is_selection(self) -> bool:
-        """It only competes on validation, and its test score is never reported."""
+        """It is a trial: it only competes on validation, and has no test score."""
         return self.search is not None and not self.search.final
 
     @property
     def candidate(self) -> dict[str, Any]:
-        """Its own value of each setting for which the nested search holds a list."""
+        """Its own value of each setting that is searched."""
+        if self.search and self.search.is_drawn:
+            return self.search.point
         own, searched = self.settings.flat(), self.search.changes if self.search else {}
         return {key: own.get(key) for key, values in searched.items() if own.get(key) != values}
 
     @property
     def config_id(self) -> str:
         """Shared by the runs that differ only in seed and fold."""
-        search = {"search": [self.search.id, self.search.final]} if self.search else {}
+        search: dict[str, object] = {"search": [self.search.id, self.search.final]} if self.search else {}
+        if self.search and self.search.is_drawn and not self.search.final:
+            search["trial"] = self.search.trial
         return self._id_with(settings=self.settings.identity, **search)
 
     @property

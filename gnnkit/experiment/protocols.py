@@ -7,6 +7,7 @@ which is why each of them resumes.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeVar
@@ -95,9 +96,18 @@ class Group:
 
     @property
     def changes(self) -> dict[str, Any]:
-        """In a nested row, a setting that was searched over has the list of its values."""
+        """In a nested row, a setting that was searched over has its list of values, or its range."""
         spec = self.info.spec
-        return spec.search.changes if spec.search else spec.changes
+        return spec.search.changes if spec.search and spec.protocol == "nested" else spec.changes
+
+    @property
+    def trials(self) -> int:
+        """How many settings were tried for this row; under nested, in each fold."""
+        spec = self.info.spec
+        if spec.search is None:
+            return 1
+        lists = (spec.search.changes[key] for key in spec.candidate)
+        return spec.search.trials or prod(map(len, lists))  # older runs store only their grid
 
     @property
     def params(self) -> int:
@@ -116,13 +126,16 @@ def group_runs(runs: Iterable[tuple[RunFolder, RunInfo]], score: Which = "best")
 
 def _group(runs: list[tuple[RunFolder, RunInfo]], score: Which) -> Group:
     def test(run: Finished) -> float:
-        return run[1].test if score == "best" else run[1].test_last_epoch
+        return run[1].test_at(score)
 
     info = runs[0][1]
     finished = [(f, r) for f, r in runs if isinstance(r, RunResult) and not r.spec.is_selection]
+    # A search that was given more trials may have left the final runs of an earlier winner.
+    most = max((_trials(result.spec) for _, result in finished), default=0)
+    finished = [run for run in finished if _trials(run[1].spec) in (0, most)]
     finished.sort(key=lambda run: _place(run[1].spec))
     optimistic = info.spec.protocol == BEST_AVERAGED_EPOCH and score == "best"
-    if info.spec.search:
+    if info.spec.search and info.spec.protocol == "nested":
         folds = [f for f in _grouped(finished, lambda run: _place(run[1].spec)) if len(f) == FINAL_RUNS]
         finished = [run for fold in folds for run in fold]
         scores = [fmean(map(test, fold)) for fold in folds]
@@ -134,6 +147,10 @@ def _group(runs: list[tuple[RunFolder, RunInfo]], score: Which) -> Group:
     places = {_place(each.spec) for _, each in runs}
     expected = max(len({seed for seed, _ in places}) * info.spec.folds, len(places))
     return Group(finished[0][1] if finished else info, finished, scores, expected, optimistic)
+
+
+def _trials(spec: RunSpec) -> int:
+    return spec.search.trials if spec.search else 0
 
 
 def _place(spec: RunSpec) -> tuple[int, int]:

@@ -68,7 +68,7 @@ def _decide(cell: Cell, by_id: Mapping[str, Outcome]) -> Winner | None:
         settings=point.values,
         metric=first.metric,
         val=fmean(result.val for result in results),
-        test=fmean(result.test for result in results),
+        test=fmean(result.test_at() for result in results),
         paths=[by_id[task.spec.run_id].path for task in point.tasks],
         lost_by_failing=len(points) - len(finished),
     )
