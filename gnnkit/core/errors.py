@@ -49,6 +49,10 @@ class Diverged(RunFailed):
     """The loss is no longer finite: the settings' own doing, which training again would not cure."""
 
 
+class OutOfMemory(RunFailed):
+    """The settings need more memory than there is."""
+
+
 class Stopped(BaseException):
     """A signal asked us to stop. Like KeyboardInterrupt, it passes through `except Exception`."""
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import filelock
 import msgspec
 
-from gnnkit.core.errors import InputError
+from gnnkit.core.errors import Diverged, GnnkitError, InputError, OutOfMemory
 from gnnkit.core.files import LOCK_NAME, describe_os_error, read_json, read_text, write_bytes
 from gnnkit.core.folders import PathLike
 from gnnkit.core.ids import file_checksum
@@ -119,6 +119,12 @@ class RunResult(RunInfo, frozen=True, kw_only=True):
 class Failure(msgspec.Struct, frozen=True):
     cause: str
     diverged: bool = False
+    out_of_memory: bool = False
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        cause = str(error) if isinstance(error, GnnkitError) else f"{type(error).__name__}: {error}"
+        return cls(cause, isinstance(error, Diverged), isinstance(error, (OutOfMemory, MemoryError)))
 
 
 @dataclass(frozen=True)
@@ -215,6 +221,10 @@ class RunFolder:
     @property
     def diverged(self) -> bool:
         return self.failure_file.exists() and read_json(self.failure_file, Failure).diverged
+
+    @property
+    def out_of_memory(self) -> bool:
+        return self.failure_file.exists() and read_json(self.failure_file, Failure).out_of_memory
 
     def why_unfinished(self) -> str:
         failure = self.failure()

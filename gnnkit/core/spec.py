@@ -23,6 +23,8 @@ Activation = Literal["relu", "leaky-relu", "elu", "gelu", "none"]
 
 # The protocol that trains on all but the held-out fold, and validates on that fold.
 BEST_AVERAGED_EPOCH = "best-averaged-epoch"
+# The `stopped_by` of a trial that fell behind the earlier ones.
+STOPPED_BY_SEARCH = "search.stop_after"
 
 
 class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

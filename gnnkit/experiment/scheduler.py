@@ -149,8 +149,7 @@ class _Worker:
             if not isinstance(error, GnnkitError):
                 traceback.print_exc()
             if not folder.failure():
-                cause = str(error) if isinstance(error, GnnkitError) else f"{type(error).__name__}: {error}"
-                write_json(folder.failure_file, Failure(cause))
+                write_json(folder.failure_file, Failure.of(error))
         return None
 
 

@@ -32,7 +32,7 @@ class Trainer:
     ) -> None:
         self.spec, self.network, self.engine = spec, network, engine
         self.position, self.best = position, best
-        self.schedule = Schedule(spec.settings, engine.task.metric)
+        self.schedule = Schedule(spec.settings, engine.task.metric, spec.search)
         for epoch in position.history:
             self.schedule.observe(epoch)
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from gnnkit.core.errors import RunFailed
+from gnnkit.core.errors import OutOfMemory
 from gnnkit.core.spec import TrainSettings
 
 # Only torch's own GPU allocator raises a class of its own.
@@ -29,7 +29,7 @@ def explaining_memory(device: torch.device, advice: str) -> Iterator[None]:
     except Exception as error:
         if not is_out_of_memory(error):
             raise
-        raise RunFailed(f"out of memory on {device} {advice}") from error
+        raise OutOfMemory(f"out of memory on {device} {advice}") from error
 
 
 def advice_for_loading() -> str:

@@ -12,7 +12,7 @@ from gnnkit.batching.batch import BatchSource
 from gnnkit.batching.parts import Parts, switch_backend
 from gnnkit.batching.samplers.sampler import Sampler
 from gnnkit.batching.whole import WholeGraphs
-from gnnkit.core.errors import Diverged, InputError, RunFailed
+from gnnkit.core.errors import InputError, RunFailed
 from gnnkit.core.files import sole_writer, write_json
 from gnnkit.core.ids import file_checksum
 from gnnkit.core.progress import log
@@ -74,12 +74,12 @@ def execute(
                 trainer.fit(train, val, partial(_save, folder, model, trainer, train))
                 reached = trainer.position, trainer.schedule, trainer.best
                 del train, val, trainer, resumed  # the test split may need their memory
-                test = parts.for_scoring("test")
-                if engine.kernels_refused:
+                test = None if spec.is_selection else parts.for_scoring("test")
+                if test is not None and engine.kernels_refused:
                     switch_backend(test, "torch")
                 result = _conclude(folder, info, model, *reached, test)
         except RunFailed as error:
-            write_json(folder.failure_file, Failure(str(error), isinstance(error, Diverged)))
+            write_json(folder.failure_file, Failure.of(error))
             raise RunFailed(f"{folder.path}: {error}") from error
         write_json(folder.result_file, result)
     return result
@@ -197,14 +197,16 @@ def _conclude(
     position: Position,
     schedule: Schedule,
     best: Tensors,
-    test: BatchSource,
+    test: BatchSource | None,
 ) -> RunResult:
     history = position.history
-    at_last = score(model.network, model.task, test)
-    model.network.load_state_dict(best)
-    at_best = at_last if schedule.best_epoch == len(history) else score(model.network, model.task, test)
-    if not torch.tensor([at_last.value, at_best.value]).isfinite().all():
-        raise RunFailed("the predictions for the test split are not finite")
+    at_last = at_best = None
+    if test is not None:
+        at_last = score(model.network, model.task, test)
+        model.network.load_state_dict(best)
+        at_best = at_last if schedule.best_epoch == len(history) else score(model.network, model.task, test)
+        if not torch.tensor([at_last.value, at_best.value]).isfinite().all():
+            raise RunFailed("the predictions for the test split are not finite")
     save_checkpoint(folder.checkpoint_file("best"), model.header, weights=best)
     return RunResult(
         **msgspec.structs.asdict(info),
@@ -212,10 +214,10 @@ def _conclude(
         best_epoch=schedule.best_epoch,
         stopped_by=str(schedule.stopped_by),
         val=history[schedule.best_epoch - 1].val,
-        test=at_best.value,
+        test=at_best.value if at_best else None,
         val_last_epoch=history[-1].val,
-        test_last_epoch=at_last.value,
-        test_details=at_best.details,
+        test_last_epoch=at_last.value if at_last else None,
+        test_details=at_best.details if at_best else {},
         seconds_per_epoch=median(epoch.seconds for epoch in history),
         weights_id=tensors_id(best),
         checkpoints={path.name: file_checksum(path) for path in map(folder.checkpoint_file, _CHECKPOINTS)},

@@ -3,14 +3,15 @@
 import math
 
 from gnnkit.core.runs import Epoch
-from gnnkit.core.spec import Settings
+from gnnkit.core.spec import STOPPED_BY_SEARCH, Search, Settings
 from gnnkit.tasks.metrics import Metric
 
 _PLATEAU_THRESHOLD = 1e-4
 
 
 class Schedule:
-    def __init__(self, settings: Settings, metric: Metric) -> None:
+    def __init__(self, settings: Settings, metric: Metric, search: Search | None = None) -> None:
+        self._bars, self._best_score = search.bars if search else {}, math.inf
         self._optim, self._train, self._metric = settings.optim, settings.train, metric
         self.epochs = self.best_epoch = 0
         self._best = self._plateau_loss = math.inf
@@ -19,6 +20,7 @@ class Schedule:
     def observe(self, epoch: Epoch) -> None:
         self.epochs += 1
         error = self._metric.badness(epoch.val)
+        self._best_score = min(self._best_score, error)
         error = {"metric": error, "loss": epoch.val_loss, "last": -self.epochs}[self._train.select]
         if error < self._best:
             self._best, self.best_epoch = error, self.epochs
@@ -53,7 +55,11 @@ class Schedule:
             return "optim.min_lr"
         if self._train.early_stop and self.epochs - self.best_epoch >= self._train.early_stop:
             return "train.early_stop"
-        return "train.epochs" if self.epochs >= self._train.epochs else None
+        if self.epochs >= self._train.epochs:
+            return "train.epochs"
+        if self.epochs in self._bars and self._best_score > self._metric.badness(self._bars[self.epochs]):
+            return STOPPED_BY_SEARCH
+        return None
 
     def epochs_left(self) -> tuple[int, int]:
         """At least, should validation never improve again; and at most."""

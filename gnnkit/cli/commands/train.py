@@ -115,7 +115,7 @@ def _print(runs: "list[Run]", failures: list[str], as_json: bool) -> None:
         for run in runs:
             result = run.result
             scores = (
-                format_score(each, metric) for each in (result.val, result.test, result.test_last_epoch)
+                format_score(each, metric) for each in (result.val, result.test_at(), result.test_at("last"))
             )
             counts = (f"{each:,}" for each in (result.params, result.epochs, result.best_epoch))
             rows.add_row(str(run.path), *counts, *scores, f"{result.seconds_per_epoch:.3g}")

@@ -64,10 +64,11 @@ def show_run(run: RunFolder, *, verify: bool, as_json: bool) -> None:
         "epochs": str(len(run.history())),
     }
     if isinstance(info, RunResult):
-        val, test, last = (format_score(v, info.metric) for v in (info.val, info.test, info.test_last_epoch))
         summary["epochs"] = f"{info.epochs} of {info.seconds_per_epoch:.3g} s, ended by {info.stopped_by}"
-        summary[f"val {info.metric}"] = f"{val} at epoch {info.best_epoch}"
-        summary[f"test {info.metric}"] = f"{test} at that epoch, {last} at the last"
+        summary[f"val {info.metric}"] = f"{format_score(info.val, info.metric)} at epoch {info.best_epoch}"
+        if not spec.is_selection:
+            test, last = (format_score(v, info.metric) for v in (info.test_at(), info.test_at("last")))
+            summary[f"test {info.metric}"] = f"{test} at that epoch, {last} at the last"
         summary |= _published(spec.published) | {"weights": short(info.weights_id)}
     summary = {name: text for name, text in summary.items() if text}
     show(_facts(summary), "", _settings(info.settings, spec.changes))
