@@ -1,6 +1,6 @@
 """A dataset as a run sees it: the chosen inputs, one part of one fold at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from gnnkit.batching.batch import BatchSource
+from gnnkit.batching.inputs import Scalings, is_standardised, numeric_inputs, prepared, training_rows
 from gnnkit.batching.memory import memory_limit
 from gnnkit.batching.samplers.registry import make_sampler
 from gnnkit.batching.samplers.sampler import LargeGraph, Sampler
@@ -17,11 +18,12 @@ from gnnkit.batching.streamed import Streamed
 from gnnkit.batching.whole import Resident, Store, WholeGraphs
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import choose
+from gnnkit.core.progress import log
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, Backend, DataSettings, RunSpec
 from gnnkit.data.columns import take
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns, Part, Split
-from gnnkit.data.schema import MISSING_CLASS, Schema
+from gnnkit.data.schema import MISSING_CLASS, Level, Schema
 from gnnkit.features.registry import stored_features, with_feature_fields
 
 
@@ -35,19 +37,12 @@ def visible_schema(schema: Schema, settings: DataSettings) -> Schema:
     return msgspec.structs.replace(schema, fields=kept)
 
 
-def row_normalised(graphs: GraphColumns) -> GraphColumns:
-    """With each node's `x` divided by the sum of its magnitudes."""
-    x = graphs.node["x"].astype(np.float32)
-    sums = np.abs(x).sum(axis=tuple(range(1, x.ndim)), keepdims=True)
-    return replace(graphs, node={**graphs.node, "x": x / np.where(sums > 0, sums, 1)})
-
-
 def only_targets_of(graphs: GraphColumns, schema: Schema, split: Split, part: Part) -> GraphColumns:
     """With the targets of all other nodes, or edges, marked as missing."""
     fields = dict(graphs.fields(split.level))
     for field in schema.at(split.level, "target"):
         values = fields[field.name]
-        missing, kind = (MISSING_CLASS, np.int64) if field.vocabulary else (np.nan, np.float32)
+        missing, kind = (MISSING_CLASS, np.int64) if field.vocabulary else (np.nan, np.float64)
         fields[field.name] = np.full(values.shape, missing, kind)
         fields[field.name][split[part]] = values[split[part]]
     return replace(graphs, node=fields) if split.level == "node" else replace(graphs, edge=fields)
@@ -70,8 +65,14 @@ def switch_backend(source: BatchSource, backend: Backend) -> None:
 
 
 class Parts:
-    def __init__(self, dataset: Dataset, spec: RunSpec, device: torch.device) -> None:
+    """`fitted` are a trained run's statistics. Without them, inputs are scaled by this training part."""
+
+    def __init__(
+        self, dataset: Dataset, spec: RunSpec, device: torch.device, fitted: Statistics | None = None
+    ) -> None:
         self.dataset, self.spec, self.device = dataset, spec, device
+        self._scalings: Scalings | None = fitted.inputs if fitted else None
+        self._warned: set[str] = set()
         data = spec.settings.data
         self.schema = with_feature_fields(visible_schema(dataset.schema, data), data.features)
         self.split = split_of(dataset, spec)
@@ -86,54 +87,89 @@ class Parts:
         return self.split[part]
 
     def read(self, part: Part) -> GraphColumns:
-        members = self.members(part)
-        if self.split.level == "graph":
-            return self._graphs(members)
-        return only_targets_of(self._all_graphs, self.schema, self.split, part)
+        return self.prepare(self._stored(part))
+
+    def prepare(self, graphs: GraphColumns) -> GraphColumns:
+        """From stored values to the network's."""
+        data = self.spec.settings.data
+        if self._scalings is None and any(
+            field.may_have_gaps or is_standardised(field, data) for field in numeric_inputs(self.schema)
+        ):
+            self.for_training()
+        return prepared(graphs, self._scalings or {}, data)
 
     def for_training(self) -> tuple[BatchSource, Statistics]:
         settings = self.spec.settings.train
-        if settings.sampler:
-            return self._sampled()
         store: Store
-        if self.streams:
-            store = streamed = self._streamed("train")
-            statistics = self._fit(streamed.read, len(store))
+        if self.streams and not settings.sampler:
+            store = streamed = self._streamed("train", self._graphs)
+            statistics = self._fit(map(streamed.read, pieces_of(len(store))))
         else:
-            graphs = self.read("train")
-            statistics = self._fit(partial(take, graphs), len(graphs))
+            graphs = self._stored("train")
+            if self.split.level == "graph":
+                # From the same pieces whether held or streamed, so that the sums round alike.
+                statistics = self._fit(map(partial(take, graphs), pieces_of(len(graphs))))
+            else:
+                statistics = self._fit([graphs], training_rows(graphs, self.split))
+            graphs = self.prepare(graphs)
+            if settings.sampler:
+                large = LargeGraph(graphs, self.schema, self.members("train"), self.device, settings.backend)
+                return make_sampler(large, self.spec.settings, self.spec.seed), statistics
             store = Resident(graphs, self.schema, self.device, settings.backend)
         size, draws = settings.batch_size, settings.batches_per_epoch
         return WholeGraphs(store, size, self.spec.seed, by_size=settings.by_size, draws=draws), statistics
 
     def for_scoring(self, part: Part) -> BatchSource:
         settings = self.spec.settings.train
+        store: Store
         if self.streams:
-            return WholeGraphs(self._streamed(part), settings.batch_size)
-        store = Resident(self.read(part), self.schema, self.device, settings.backend)
+            store = self._streamed(part, lambda indices: self._watched(self._graphs(indices)))
+        else:
+            graphs = self.prepare(self._watched(self._stored(part)))
+            store = Resident(graphs, self.schema, self.device, settings.backend)
         return WholeGraphs(store, settings.batch_size)
 
-    def _sampled(self) -> tuple[BatchSource, Statistics]:
-        graph, settings = self.read("train"), self.spec.settings
-        large = LargeGraph(graph, self.schema, self.members("train"), self.device, settings.train.backend)
-        return make_sampler(large, settings, self.spec.seed), fit_statistics(self.schema, graph)
+    def _stored(self, part: Part) -> GraphColumns:
+        members = self.members(part)
+        if self.split.level == "graph":
+            return self._graphs(members)
+        return only_targets_of(self._all_graphs, self.schema, self.split, part)
 
-    def _fit(self, read: Callable[[Array], GraphColumns], count: int) -> Statistics:
-        """From the same pieces whether held or streamed, so that the sums round alike."""
-        return fit_statistics(self.schema, map(read, pieces_of(count)))
+    def _fit(self, train: Iterable[GraphColumns], rows: Mapping[Level, Array] | None = None) -> Statistics:
+        statistics = fit_statistics(self.schema, train, self.spec.settings.data, rows)
+        if self._scalings is None:
+            self._scalings = statistics.inputs
+        return msgspec.structs.replace(statistics, inputs=dict(self._scalings))
 
-    def _streamed(self, part: Part) -> Streamed:
-        backend = self.spec.settings.train.backend
-        return Streamed(self.dataset, self.members(part), self._graphs, self.schema, self.device, backend)
+    def _watched(self, graphs: GraphColumns) -> GraphColumns:
+        """Warns, once for each field, of inputs far outside the training range. A benchmark is as it is."""
+        if self.dataset.standard and self.dataset.content_id == self.spec.dataset.content_id:
+            return graphs
+        for field in numeric_inputs(self.schema):
+            fitted = (self._scalings or {}).get(field.key)
+            if fitted is None or field.key in self._warned:
+                continue
+            values = graphs.fields(field.level)[field.name].reshape(-1, field.width)
+            for row, column in np.argwhere(fitted.far_outside(values))[:1]:
+                self._warned.add(field.key)
+                log.warning(
+                    "%s: the %s input %r has values far outside the training range, such as %s",
+                    *(self.dataset.name, field.level, field.column_name(column)),
+                    fitted.beside_range(column, values[row, column]),
+                )
+        return graphs
+
+    def _streamed(self, part: Part, read: Callable[[Array], GraphColumns]) -> Streamed:
+        members, backend = self.members(part), self.spec.settings.train.backend
+        return Streamed(self.dataset, members, read, self.prepare, self.schema, self.device, backend)
 
     @cached_property
     def _all_graphs(self) -> GraphColumns:
         return self._graphs(None)
 
     def _graphs(self, indices: Array | None) -> GraphColumns:
-        data = self.spec.settings.data
-        graphs = stored_features(self.dataset, data.features, self.dataset.read(indices), indices)
-        return row_normalised(graphs) if data.row_normalise else graphs
+        features = self.spec.settings.data.features
+        return stored_features(self.dataset, features, self.dataset.read(indices), indices)
 
     def _bytes_held(self) -> int:
         manifest = self.dataset.manifest

@@ -1,16 +1,21 @@
 """What a model takes from the training split before it trains. Checkpoints store it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 import numpy as np
 
+from gnnkit.batching.inputs import InputScaling, InputSurvey, numeric_inputs
+from gnnkit.core.spec import DataSettings
 from gnnkit.data.columns import take
+from gnnkit.data.moments import Moments
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field, Level, Schema
+from gnnkit.features.registry import parse_features
 
 _GRAPHS_AT_ONCE = 128
+_USUAL = DataSettings()
 
 
 class Scaling(msgspec.Struct, frozen=True):
@@ -27,6 +32,7 @@ class Statistics(msgspec.Struct, frozen=True):
     targets: dict[Level, Scaling] = {}
     # For each categorical input, as "node.x": the numbers that occur in each of its columns.
     seen: dict[str, list[list[int]]] = {}
+    inputs: dict[str, InputScaling] = {}  # likewise, for each stored numeric input
 
 
 def pieces_of(count: int) -> list[Array]:
@@ -44,39 +50,29 @@ def in_degrees(graphs: GraphColumns) -> Array:
     return np.concatenate(degrees)
 
 
-class _Moments:
-    """Of a column's known values, merged piece by piece (Chan et al. 1979) so that nothing cancels."""
+def fit_statistics(
+    schema: Schema,
+    train: GraphColumns | Iterable[GraphColumns],
+    settings: DataSettings = _USUAL,
+    rows: Mapping[Level, Array] | None = None,
+) -> Statistics:
+    """From the training graphs, whole or in pieces. It holds one piece at a time.
 
-    def __init__(self) -> None:
-        self.count, self.mean, self.squares, self.largest = 0, 0.0, 0.0, -math.inf
-
-    def add(self, column: Array) -> None:
-        known = column[~np.isnan(column)].astype(np.float64)
-        if len(known):
-            step, share = float(known.mean()) - self.mean, len(known) / (self.count + len(known))
-            self.squares += float(known.var()) * len(known) + step**2 * self.count * share
-            self.count, self.mean = self.count + len(known), self.mean + step * share
-            self.largest = max(self.largest, float(known.max()))
-
-    def scale(self, rule: str) -> float:
-        if not self.count:
-            return 1.0
-        return {"none": 1.0, "standard": math.sqrt(self.squares / self.count), "max": self.largest}[
-            rule
-        ] or 1.0
-
-
-def fit_statistics(schema: Schema, train: GraphColumns | Iterable[GraphColumns]) -> Statistics:
-    """From the training graphs, whole or in pieces. It holds one piece at a time."""
-    moments = {f: [_Moments() for _ in range(f.width)] for f in schema.targets if not f.vocabulary}
+    Where the graphs hold other parts too, `rows` picks those whose numeric inputs count.
+    """
+    moments = {f: Moments(f.width) for f in schema.targets if not f.vocabulary}
+    derived = {feature.field.key for feature in parse_features(settings.features)}
+    inputs = {f: InputSurvey(f) for f in numeric_inputs(schema) if f.key not in derived}
     seen: dict[Field, list[set[int]]] = {
         f: [set() for _ in range(f.width)] for f in schema.fields if f.role == "input" and f.vocabulary
     }
     log_degrees, nodes, max_nodes = [], 0, 1
     for piece in [train] if isinstance(train, GraphColumns) else train:
-        for field, columns in moments.items():
-            for each, column in zip(columns, _columns(piece, field), strict=True):
-                each.add(column)
+        for field, found in moments.items():
+            found.add(piece.fields(field.level)[field.name])
+        for field, survey in inputs.items():
+            stored = piece.fields(field.level)[field.name]
+            survey.add(stored[rows[field.level]] if rows else stored)
         for field, sets in seen.items():
             for values, column in zip(sets, _columns(piece, field), strict=True):
                 values.update(np.unique(column).tolist())
@@ -87,7 +83,8 @@ def fit_statistics(schema: Schema, train: GraphColumns | Iterable[GraphColumns])
         mean_log_degree=math.fsum(log_degrees) / max(nodes, 1),
         max_nodes=max_nodes,
         targets={field.level: _scaling(each, schema.target_scaling) for field, each in moments.items()},
-        seen={f"{field.level}.{field.name}": list(map(sorted, each)) for field, each in seen.items()},
+        seen={field.key: list(map(sorted, each)) for field, each in seen.items()},
+        inputs={field.key: survey.scaling(settings) for field, survey in inputs.items()},
     )
 
 
@@ -95,9 +92,10 @@ def _columns(graphs: GraphColumns, field: Field) -> Array:
     return graphs.fields(field.level)[field.name].reshape(-1, field.width).T
 
 
-def _scaling(columns: list[_Moments], rule: str) -> Scaling:
+def _scaling(found: Moments, rule: str) -> Scaling:
+    scale = {"none": 1.0, "standard": found.deviation, "max": found.high}[rule]
     return Scaling(
-        offset=[each.mean if rule == "standard" else 0.0 for each in columns],
-        scale=[each.scale(rule) for each in columns],
-        mean=[each.mean for each in columns],
+        offset=np.where(rule == "standard", found.mean, 0.0).tolist(),
+        scale=np.where((found.count > 0) & (scale != 0), scale, 1.0).tolist(),
+        mean=found.mean.tolist(),
     )

@@ -48,18 +48,19 @@ class _Column:
 
 
 class Streamed:
-    """The graphs `indices` of a dataset, numbered in that order. `read` loads some as a run sees them."""
+    """The graphs `indices` of a dataset, numbered in that order. `prepare` scales what `read` loads."""
 
     def __init__(
         self,
         dataset: Dataset,
         indices: Array,
         read: Callable[[Array], GraphColumns],
+        prepare: Callable[[GraphColumns], GraphColumns],
         schema: Schema,
         device: torch.device,
         backend: Backend,
     ) -> None:
-        self.schema, self.device, self.backend = schema, device, backend
+        self.schema, self.device, self.backend, self._prepare = schema, device, backend, prepare
         counts = {
             "node": dataset.node_counts,
             "edge": dataset.edge_counts,
@@ -109,7 +110,7 @@ class Streamed:
         return GraphColumns(offsets["node"], offsets["edge"], ends["src"], ends["dst"], *fields.values())
 
     def gather(self, members: Array) -> Batch:
-        held = Resident(self.read(members), self.schema, self.device, self.backend)
+        held = Resident(self._prepare(self.read(members)), self.schema, self.device, self.backend)
         return held.gather(np.arange(len(members)))
 
 

@@ -90,8 +90,11 @@ class Resident:
 
 
 def _for_torch(values: Array, field: Field) -> Array:
-    kind = np.promote_types(values.dtype, np.int8) if field.vocabulary else np.float32
-    return np.require(values, kind, ["C", "W"])
+    if field.vocabulary:
+        return np.require(values, np.promote_types(values.dtype, np.int8), ["C", "W"])
+    # Such a target's variation survives float32 only once the loss has centred it.
+    is_double = field.role == "target" and field.dtype == "float64"
+    return np.require(values, np.float64 if is_double else np.float32, ["C", "W"])
 
 
 class WholeGraphs:

@@ -87,6 +87,7 @@ class DataSettings(Frozen, frozen=True):
     inputs: tuple[str, ...] | None = None  # the stored node fields that the model sees; None: all
     features: tuple[str, ...] = ()  # derived ones, such as "laplacian:8"
     row_normalise: bool = False
+    standardise: bool | None = None  # the stored numeric inputs; None: those that the dataset marks
     max_memory: Count | str | None = None  # bytes, or "2GB". It changes no batch, so it is in no id
 
 

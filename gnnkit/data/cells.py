@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from gnnkit.data.precision import number_dtype
 from gnnkit.data.schema import MISSING_CLASS
 from gnnkit.files.sheets import Row, Sheet
 
@@ -28,7 +29,6 @@ _MAYBE_THOUSANDS = re.compile(rf"[+{_MINUS}-]?[1-9]\d{{0,2}}[.,]\d{{3}}")
 _GROUPED = re.compile(rf"[+{_MINUS}-]?[1-9]\d{{0,2}}([.,'\s]\d{{3}})+([.,]\d+)?")
 _WHOLE = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE]\+0\d")  # as NumPy and spreadsheets write it
-_LARGEST = float(np.finfo(np.float32).max)
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -38,6 +38,10 @@ def is_gap(text: str) -> bool:
 
 def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
+
+
+def _value(number: str) -> float:
+    return float(number.replace(",", ".").replace(_MINUS, "-"))
 
 
 def category_name(text: str) -> str:
@@ -73,18 +77,34 @@ class Survey:
     names: set[str] = field(default_factory=set)  # complete unless there are over MOST_CATEGORIES
     marks: Counter[str] = field(default_factory=Counter)  # of the numbers that cannot be read two ways
     doubtful: dict[str, tuple[int, str]] = field(default_factory=dict)  # by mark, the first like 1,234
+    counts: Counter[str] = field(default_factory=Counter)  # of `names`
+    largest: float = 0.0  # in magnitude
+
+    @property
+    def dtype(self) -> str:
+        """For its numbers, judged by the first thousand that differ and by the largest."""
+        sample = [_value(name) for name in self.names if is_number(name)]
+        return number_dtype(sample, [self.largest])
 
     def see(self, text: str, line: int) -> None:
         self.cells += 1
         if len(self.names) <= MOST_CATEGORIES:
-            self.names.add(category_name(text))
+            self.names.add(name := category_name(text))
+            self.counts[name] += 1
         number = _NUMBER.fullmatch(text)
+        if number:
+            self.largest = max(self.largest, abs(_value(text)))
         self.numeric = self.numeric or bool(number or _MEANT_AS_NUMBER.fullmatch(text))
         if number and (mark := number[1]):
             if _MAYBE_THOUSANDS.fullmatch(text):
                 self.doubtful.setdefault(mark, (line, text))
             else:
                 self.marks[mark] += 1
+
+
+def dtype_of(columns: Iterable[Survey]) -> str:
+    """For a field of these numeric columns."""
+    return "float64" if any(column.dtype == "float64" for column in columns) else "float32"
 
 
 def survey(sheet: Sheet, positions: Iterable[int]) -> dict[int, Survey]:
@@ -123,8 +143,9 @@ def _marks_of_unused(sheet: Sheet, surveys: Mapping[int, Survey]) -> set[str]:
     return {mark for column in unused.values() for mark in column.marks}
 
 
-def number_reader(mark: str, *, optional: bool, hint: str = "") -> Read:
+def number_reader(mark: str, *, optional: bool, hint: str = "", dtype: str = "float64") -> Read:
     """`hint` ends the error about a cell of text."""
+    largest = float(np.finfo(dtype).max)
 
     def read(text: str) -> float:
         number = _NUMBER.fullmatch(text)
@@ -132,14 +153,14 @@ def number_reader(mark: str, *, optional: bool, hint: str = "") -> Read:
             if text.lower() not in _GAPS_AMONG_NUMBERS:
                 raise ValueError(f"{text[:40]!r} {_why_no_number(text) or 'is not a number' + hint}")
             if not optional:
-                raise ValueError("the value is missing, and only a target may be")
+                raise ValueError("the value is missing, and this column may have no gaps")
             return math.nan
         if number[1] not in ("", mark):
             mixed = f"has a {_MARKS[number[1]]}, but the decimal mark is a {_MARKS[mark]}"
             raise ValueError(f"{text!r} {_why_no_number(text) or mixed}")
-        value = float(text.replace(",", ".").replace(_MINUS, "-"))
-        if abs(value) > _LARGEST:
-            raise ValueError(f"{text[:40]!r} is not a finite number in single precision")
+        value = _value(text)
+        if abs(value) > largest:
+            raise ValueError(f"{text[:40]!r} is not a finite number in {dtype}")
         return value
 
     return read

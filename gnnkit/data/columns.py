@@ -225,7 +225,7 @@ def _checked_column(pieces: list[Array], field: Field, first: int) -> Array:
         missing = np.isnan(values)
         if field.role != "extra":
             require(~np.isinf(values), f"which is not a finite {field.dtype}")
-        if field.role == "input":
+        if not field.may_have_gaps:
             require(~missing, "but only a target may be missing")
         values[missing] = np.nan  # NaN has many bit patterns, and ids are taken over bits
     else:

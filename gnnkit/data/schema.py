@@ -11,7 +11,8 @@ MISSING_CLASS = -1
 
 # How a network treats a numeric input. In training, each column of a `signless` one gets a random sign. An
 # `unevenly-scaled` one is batch-normalised. A `positional` one may get `encoding_share` of the width.
-Trait = Literal["signless", "unevenly-scaled", "positional"]
+# A `standardised` one is stored raw and may have gaps: a run fills and scales it by its training rows.
+Trait = Literal["signless", "unevenly-scaled", "positional", "standardised"]
 
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -33,10 +34,30 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True):
     columns: tuple[str, ...] | None = None
     row_per_node: bool = False  # a graph's field that is as long as the graph has nodes: a tour
     traits: tuple[Trait, ...] = ()
+    positive: tuple[int, ...] | None = None  # of each target column's two classes; None: always the second
 
     @property
     def width(self) -> int:
         return self.shape[0] if self.shape else 1
+
+    @property
+    def key(self) -> str:
+        return f"{self.level}.{self.name}"
+
+    @property
+    def may_have_gaps(self) -> bool:
+        return self.role != "input" or "standardised" in self.traits
+
+    def column_name(self, column: int) -> str:
+        if self.columns:
+            return self.columns[column]
+        return f"{self.name}[{column}]" if self.width > 1 else self.name
+
+    def positive_class(self, column: int) -> int | None:
+        """The class whose F1 and probability are given, where the column has two."""
+        if not self.vocabulary or len(self.vocabulary[column]) != 2:
+            return None
+        return self.positive[column] if self.positive else 1
 
 
 class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -45,11 +66,19 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
     `metric` names one of `gnnkit.tasks.metrics.METRICS`.
     `target_scaling` is fitted on the training split: `standard` centres and scales for training only,
     and `max` divides by the signed maximum for training and scoring alike.
+    With `balanced_targets`, the epoch is chosen by the targets' scores on that scale, not in their units.
     """
 
     fields: tuple[Field, ...]
     metric: str | None = None
     target_scaling: Literal["none", "standard", "max"] = "none"
+    balanced_targets: bool = False
+
+    @property
+    def format_version(self) -> int:
+        """The earliest version of the dataset and checkpoint formats that can hold it."""
+        marked = any(field.positive or "standardised" in field.traits for field in self.fields)
+        return 2 if marked or self.balanced_targets else 1
 
     def at(self, level: Level, role: str | None = None) -> tuple[Field, ...]:
         return tuple(f for f in self.fields if f.level == level and role in (None, f.role))

@@ -78,7 +78,7 @@ def evaluate(
             opened[trained_on] = dataset or own_dataset(trained_on, run, data_dir)
         data = opened[trained_on]
         data.verify_once()
-        parts = Parts(data, spec_for(data, trained.header.spec), device)
+        parts = Parts(data, spec_for(data, trained.header.spec), device, trained.header.statistics)
         if difference := schema_difference(trained.header.schema, parts.schema, "input", "target"):
             raise InputError(f"{data.name} does not have this run's schema: {difference}", path=run.path)
         if data.content_id != trained_on.content_id:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from gnnkit.batching.parts import row_normalised
+from gnnkit.batching.inputs import prepared
 from gnnkit.batching.whole import Resident
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import choose
@@ -76,8 +76,9 @@ class Ensemble:
             suffix = "" if target.width == 1 else f"_{target.columns[at] if target.columns else at}"
             headings.append(f"prediction{suffix}")
             if target.vocabulary:
-                classes = target.vocabulary[at]
-                headings.append(f"probability{suffix}" + (f"_of_{classes[1]}" if len(classes) == 2 else ""))
+                positive = target.positive_class(at)
+                of_class = "" if positive is None else f"_of_{target.vocabulary[at][positive]}"
+                headings.append(f"probability{suffix}{of_class}")
             if len(self.models) > 1:
                 headings.append(f"spread{suffix}")
         return headings
@@ -87,17 +88,18 @@ class Ensemble:
         graphs = computed_features(
             concatenate(records, Schema(tuple(self.inputs))), self.settings.data.features
         )
-        graphs = row_normalised(graphs) if self.settings.data.row_normalise else graphs
         # A run whose kernels were refused is loaded on the reference, which then serves them all.
         backends = {model.header.spec.settings.train.backend for model in self.models}
         backend = "torch" if "torch" in backends else self.settings.train.backend
-        store = Resident(graphs, self.schema, self.device, backend)
-        batch = store.gather(np.arange(len(graphs))).graph
+        by_run, scaled_by = [], None
         with repeatable(self.device, self.threads), torch.no_grad():
-            by_run = [
-                model.task.objectives[self.level].predictions(model.network(batch).levels[self.level])
-                for model in self.models
-            ]
+            for model in self.models:
+                if model.header.statistics.inputs != scaled_by:  # each fold has its own training rows
+                    scaled_by = model.header.statistics.inputs
+                    scaled = prepared(graphs, scaled_by, self.settings.data)
+                    batch = Resident(scaled, self.schema, self.device, backend).gather(np.arange(len(graphs)))
+                outputs = model.network(batch.graph).levels[self.level]
+                by_run.append(model.task.objectives[self.level].predictions(outputs))
         stacks = [np.stack(column) for column in zip(*by_run, strict=True)]
         finite = np.all([np.isfinite(each).all(axis=(0, *range(2, each.ndim))) for each in stacks], axis=0)
         with np.errstate(invalid="ignore"):
@@ -111,8 +113,9 @@ class Ensemble:
         if self.target.vocabulary:
             classes, chosen = self.target.vocabulary[at], by_run.mean(axis=0).argmax(axis=1)
             columns.append([classes[number] for number in chosen])
-            # Of two classes, always the second's probability, so that rows can be ranked by it.
-            by_run = by_run[:, np.arange(len(chosen)), 1 if len(classes) == 2 else chosen]
+            # Of two classes, always the positive one's probability, so that rows can be ranked by it.
+            positive = self.target.positive_class(at)
+            by_run = by_run[:, np.arange(len(chosen)), chosen if positive is None else positive]
         spread = [by_run.std(axis=0, ddof=1)] if len(by_run) > 1 else []
         return [*columns, *(each.tolist() for each in (by_run.mean(axis=0), *spread))]
 

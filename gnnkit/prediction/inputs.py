@@ -203,5 +203,6 @@ def _columns(sheet: Sheet, field: Field, decimal: cells.Decimal) -> Columns:
         )
     surveys = cells.survey(sheet, positions)
     marks = {at: cells.decimal_mark(sheet, at, surveys, decimal) for at in positions}
-    readers = [(at, cells.number_reader(marks[at], optional=False)) for at in positions]
-    return Columns(msgspec.structs.replace(field, dtype="float32"), readers)
+    dtype = "float64" if field.dtype == "float64" else "float32"
+    readers = [cells.number_reader(marks[at], optional=field.may_have_gaps, dtype=dtype) for at in positions]
+    return Columns(msgspec.structs.replace(field, dtype=dtype), list(zip(positions, readers, strict=True)))

@@ -86,6 +86,8 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
             return f"{dataset.name} is one graph, and train.sampler is not set"
         case "train.by_size" if len(dataset) == 1:
             return f"{dataset.name} is one graph"
+        case "data.standardise" if all(f.vocabulary for f in schema.fields if f.role == "input"):
+            return f"{dataset.name} has no numeric inputs"
         case "data.row_normalise" if not sees_numeric_x(dataset, settings):
             return f"the model sees no numeric node input x on {dataset.name}"
     return None

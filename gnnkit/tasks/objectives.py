@@ -16,6 +16,7 @@ class Classes(nn.Module):
         super().__init__()
         self.sizes = [len(names) for names in field.vocabulary or ()]
         self.outputs, self.loss = sum(self.sizes), loss
+        self.first_is_positive = [field.positive_class(column) == 0 for column in range(field.width)]
 
     def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         pairs = zip(logits.split(self.sizes, dim=1), labels.unbind(1), strict=True)
@@ -26,8 +27,14 @@ class Classes(nn.Module):
         return [each.double().softmax(1).cpu().numpy() for each in logits.split(self.sizes, dim=1)]
 
     def scored(self, logits: Tensor, labels: Tensor) -> list[tuple[Array, Array]]:
-        pairs = zip(self.predictions(logits), labels.cpu().numpy().T, strict=True)
-        return [(p[known], column[known]) for p, column in pairs for known in [column != MISSING_CLASS]]
+        """A metric gets the positive class as class 1."""
+        pairs = []
+        columns = zip(self.predictions(logits), labels.cpu().numpy().T, self.first_is_positive, strict=True)
+        for probabilities, truth, swapped in columns:
+            known = truth != MISSING_CLASS
+            pair = probabilities[known], truth[known]
+            pairs.append((pair[0][:, [1, 0]], 1 - pair[1]) if swapped else pair)
+        return pairs
 
 
 class Numbers(nn.Module):
@@ -39,11 +46,13 @@ class Numbers(nn.Module):
     def __init__(self, field: Field, loss: Loss, scaling: Scaling, *, score_scaled: bool) -> None:
         super().__init__()
         self.outputs, self.loss, self.score_scaled = field.width, loss, score_scaled
-        self.register_buffer("offset", torch.tensor(scaling.offset))
-        self.register_buffer("scale", torch.tensor(scaling.scale))
+        dtype = torch.float64 if field.dtype == "float64" else torch.float32
+        self.register_buffer("offset", torch.tensor(scaling.offset, dtype=dtype))
+        self.register_buffer("scale", torch.tensor(scaling.scale, dtype=dtype))
 
     def losses(self, predicted: Tensor, values: Tensor) -> Tensor:
-        return self.loss.compute(predicted, (values - self.offset) / self.scale)
+        scaled = (values - self.offset) / self.scale
+        return self.loss.compute(predicted, scaled.to(torch.promote_types(predicted.dtype, torch.float32)))
 
     def predictions(self, predicted: Tensor) -> list[Array]:
         """For each column, values in the target's own units."""

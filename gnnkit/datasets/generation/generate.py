@@ -226,6 +226,7 @@ def _make(
     remarks = plan.remarks(staging.read_back(assembly))
     mismatch = size_mismatch(request, assembly)
     manifest = Manifest(
+        format_version=plan.schema.format_version,
         name=name,
         entry=request.entry.name,
         standard=plan.standard and not mismatch and is_as_catalogued(module, request, total),

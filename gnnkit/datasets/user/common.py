@@ -28,7 +28,7 @@ MIRRORED = Field("mirrored", "edge", "extra", "bool")  # also tells `predict` to
 
 _FAULTS_KEPT = 20
 
-Task = Literal["auto", "regression", "classification"]
+Task = Literal["auto", "regression", "classification", "multi-label"]
 
 
 class Settings(Limits, frozen=True):

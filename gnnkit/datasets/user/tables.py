@@ -21,7 +21,14 @@ from gnnkit.datasets.user.common import (
 )
 from gnnkit.datasets.user.splits import part_named, part_or_none
 from gnnkit.datasets.user.table_files import TableFiles
-from gnnkit.datasets.user.targets import Columns, describe_targets, listed, sheet_targets, with_task
+from gnnkit.datasets.user.targets import (
+    Columns,
+    describe_targets,
+    listed,
+    sheet_numbers,
+    sheet_targets,
+    with_task,
+)
 
 VERSION = 1
 OPTIONS = common.OPTIONS
@@ -155,10 +162,7 @@ class Tables(Reader):
         sheet = self.sheets[level]
         names = tuple(map(sheet.name, positions))
         self.remarks.append(f"Numeric {level} inputs: {listed(names)}.")
-        marks = [cells.decimal_mark(sheet, at, surveys, self.settings.decimal) for at in positions]
-        readers = [cells.number_reader(mark, optional=False, hint=_NOT_A_NUMBER) for mark in marks]
-        field = Field("x", level, "input", "float32", (len(names),), columns=names)
-        return Columns(field, list(zip(positions, readers, strict=True)))
+        return sheet_numbers(sheet, level, positions, surveys, self.settings.decimal, hint=_NOT_A_NUMBER)
 
     def _categories(
         self, level: Level, name: str, positions: list[int], surveys: Mapping[int, Survey]

@@ -3,8 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from gnnkit.data import cells
 from gnnkit.data.cells import MOST_CATEGORIES, Decimal, Read, Survey
+from gnnkit.data.positive import with_usual_positive
 from gnnkit.data.schema import Field, Level, Schema
 from gnnkit.datasets.user.common import Task
 from gnnkit.files.sheets import Sheet
@@ -44,7 +47,9 @@ def sheet_targets(
                 cause = "it holds classes, and another target holds numbers; import them as two datasets"
                 raise sheet.error(cause, sheet.header_line, at)
         readers = [cells.number_reader(mark, optional=True, hint=hint) for mark in marks]
-        field = Field("y", level, "target", "float32", shape, columns=names)
+        field = Field(
+            "y", level, "target", cells.dtype_of(surveys[at] for at in positions), shape, columns=names
+        )
     else:
         vocabulary = tuple(classes or () for classes in found)
         for at in positions:
@@ -55,12 +60,31 @@ def sheet_targets(
         )
         readers = [cells.category_reader(classes, stray) for classes in vocabulary]
         field = Field("y", level, "target", "int64", shape, vocabulary, names)
+        field = with_usual_positive(field, [surveys[at].counts for at in positions])
+    return Columns(field, list(zip(positions, readers, strict=True)))
+
+
+def sheet_numbers(
+    sheet: Sheet,
+    level: Level,
+    positions: Sequence[int],
+    surveys: Mapping[int, Survey],
+    decimal: Decimal,
+    *,
+    name: str = "x",
+    hint: str = "",
+) -> Columns:
+    """Numeric inputs, raw and with their gaps. `hint` ends the error about a cell of text."""
+    names, dtype = tuple(map(sheet.name, positions)), cells.dtype_of(surveys[at] for at in positions)
+    marks = [cells.decimal_mark(sheet, at, surveys, decimal) for at in positions]
+    readers = [cells.number_reader(mark, optional=True, hint=hint) for mark in marks]
+    field = Field(name, level, "input", dtype, (len(names),), columns=names, traits=("standardised",))
     return Columns(field, list(zip(positions, readers, strict=True)))
 
 
 def _classes(column: Survey, task: Task) -> tuple[str, ...] | None:
     names = column.names - {""}
-    if task == "classification" or (task == "auto" and not column.numeric):
+    if task in ("classification", "multi-label") or (task == "auto" and not column.numeric):
         return cells.in_order(names)
     numbers = set(filter(cells.is_number, names))
     if task == "regression" or len(column.names) > MOST_CATEGORIES:
@@ -75,14 +99,26 @@ def _number_classes(numbers: Collection[str]) -> bool:
     return numbers == {"-1", "1"} or (numbers == counting and 0 < len(numbers) <= _MOST_NUMBERED_CLASSES)
 
 
-def with_task(fields: Sequence[Field], *, binary_metric: str = "accuracy") -> Schema:
-    targets = [field for field in fields if field.role == "target"]
+def with_task(
+    fields: Sequence[Field], *, binary_metric: str = "accuracy", standardise: bool = True
+) -> Schema:
+    """Without `standardise`, only the inputs that single precision cannot hold are marked for it."""
+    marked = tuple(with_usual_positive(with_scaling(field, standardise)) for field in fields)
+    targets = [field for field in marked if field.role == "target"]
     if not targets:
-        return Schema(tuple(fields))
+        return Schema(marked)
     if not targets[0].vocabulary:
-        return Schema(tuple(fields), "rmse", "standard")
-    binary = all(len(classes) == 2 for classes in targets[0].vocabulary)
-    return Schema(tuple(fields), binary_metric if binary else "accuracy")
+        return Schema(marked, "rmse", "standard", balanced_targets=targets[0].width > 1)
+    if any(len(classes) != 2 for classes in targets[0].vocabulary):
+        return Schema(marked, "accuracy")
+    # Most of several labels are off, so naming none at all would have a high accuracy.
+    return Schema(marked, binary_metric if targets[0].width == 1 else "roc-auc")
+
+
+def with_scaling(field: Field, standardise: bool) -> Field:
+    is_numeric = field.role == "input" and not field.vocabulary and not field.traits
+    wanted = is_numeric and (standardise or field.dtype == "float64")
+    return replace(field, traits=("standardised",)) if wanted else field
 
 
 def listed(names: Sequence[str]) -> str:

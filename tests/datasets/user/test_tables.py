@@ -71,7 +71,7 @@ def test_a_zip_saved_by_a_european_spreadsheet():
             6,
             3,
         ),
-        ({"nodes": NODES + "a,r,,Na\n"}, "nodes.csv, line 8, column 'mass': the value is missing", 6, 3),
+        ({"nodes": NODES + "a,r,inf,Na\n"}, "nodes.csv, line 8, column 'mass': 'inf' is not", 6, 3),
         (
             {"nodes": NODES.replace("-0.25", "x")},
             "nodes.csv, line 4, column 'mass': 'x' is not a number",

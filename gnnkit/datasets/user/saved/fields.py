@@ -9,6 +9,7 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import suggest
 from gnnkit.data.cells import MOST_CATEGORIES
+from gnnkit.data.precision import array_number_dtype
 from gnnkit.data.records import PARTS, Array, GraphRecord
 from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level, numbered
 from gnnkit.datasets.user.common import SPLIT, Task
@@ -109,7 +110,7 @@ def _other_name(held: Held) -> str:
 
 def _numbers(held: Held, name: str, role: Literal["input", "target"]) -> Mapped:
     shape = held.shape or ((1,) if role == "input" else ())
-    return Mapped(Field(name, held.level, role, "float32", shape), held.key)
+    return Mapped(Field(name, held.level, role, array_number_dtype(held.values), shape), held.key)
 
 
 def _input(held: Held, name: str) -> Mapped:

@@ -45,7 +45,7 @@ class SavedGraphs(Reader):
                 )
             except InputError as error:
                 raise InputError(error.cause, path=source) from error
-            self.schema = with_task([each.field for each in self.mapped])
+            self.schema = with_task([each.field for each in self.mapped], standardise=False)
         given = [level for level in LEVELS if any(_gives_split(each, level) for each in self.records)]
         of_targets = [level for level in given if self.schema.at(level, "target")]
         self.split_level = next(iter(of_targets or given), None)
