@@ -12,16 +12,22 @@ from gnnkit.core.names import choose
 from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder, Which
 from gnnkit.data.columns import concatenate
+from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field, Level, Schema
 from gnnkit.features.registry import computed_features, parse_features
+from gnnkit.graph import Graph
+from gnnkit.models.network import Network
 from gnnkit.plugins.naming import NamedCode
+from gnnkit.prediction.embeddings import DTYPE, outputs_and_embeddings
 from gnnkit.prediction.fields import Seen
 from gnnkit.recipes.catalog import list_models
 from gnnkit.training.model import load_model
 from gnnkit.training.runtime import repeatable
 
 Cell = str | float | None
+Row = list[Cell]
+Predicted = tuple[Row, bytes]  # with its embedding, if that is asked for
 
 
 class Ensemble:
@@ -37,8 +43,9 @@ class Ensemble:
     ) -> None:
         self.runs, self.device = _one_configuration(runs), device
         result = self.runs[0].result()
-        self.settings, self.threads = result.spec.settings, result.environment.threads
-        _check_model(result.spec.model.name, self.runs[0])
+        self.spec, self.settings, self.threads = result.spec, result.spec.settings, result.environment.threads
+        self.margins: list[float] = []  # of each target column's interval
+        self.embeds = False
         plugins = code.plugins_of(self.runs[0])
         self.models = [load_model(run, device, which, plugins) for run in self.runs]
         self.schema = self.models[0].header.schema
@@ -52,6 +59,19 @@ class Ensemble:
     @property
     def level(self) -> Level:
         return self.target.level
+
+    def check_graphs_from(self, dataset: Dataset | None) -> None:
+        name, is_own = self.spec.model.name, dataset and dataset.content_id == self.spec.dataset.content_id
+        if name in list_models() and list_models()[name].one_graph and not is_own:
+            cause = f"{name} is tied to the graph that it was trained on, and takes no other"
+            raise InputError(cause, path=self.runs[0].path)
+
+    def require_one_fold(self, flag: str) -> None:
+        if len({model.header.spec.fold for model in self.models}) > 1:
+            raise InputError(
+                f"{flag} needs the runs of one fold, since each fold trains on what another holds out; "
+                f"name those, such as {self.runs[0].path}"
+            )
 
     @property
     def seen(self) -> Seen:
@@ -72,8 +92,7 @@ class Ensemble:
     @property
     def headings(self) -> list[str]:
         target, headings = self.target, []
-        for at in range(target.width):
-            suffix = "" if target.width == 1 else f"_{target.columns[at] if target.columns else at}"
+        for at, suffix in enumerate(suffixes(target)):
             headings.append(f"prediction{suffix}")
             if target.vocabulary:
                 positive = target.positive_class(at)
@@ -81,9 +100,11 @@ class Ensemble:
                 headings.append(f"probability{suffix}{of_class}")
             if len(self.models) > 1:
                 headings.append(f"spread{suffix}")
+            if self.margins:
+                headings += [f"lower{suffix}", f"upper{suffix}"]
         return headings
 
-    def predict(self, records: Sequence[GraphRecord]) -> list[list[Cell] | None]:
+    def predict(self, records: Sequence[GraphRecord]) -> list[Predicted | None]:
         """A row under `headings` for each graph, node or stored edge; None where it is not finite."""
         graphs = computed_features(
             concatenate(records, Schema(tuple(self.inputs))), self.settings.data.features
@@ -91,22 +112,30 @@ class Ensemble:
         # A run whose kernels were refused is loaded on the reference, which then serves them all.
         backends = {model.header.spec.settings.train.backend for model in self.models}
         backend = "torch" if "torch" in backends else self.settings.train.backend
-        by_run, scaled_by = [], None
+        by_run, read, scaled_by = [], [], None
         with repeatable(self.device, self.threads), torch.no_grad():
             for model in self.models:
                 if model.header.statistics.inputs != scaled_by:  # each fold has its own training rows
                     scaled_by = model.header.statistics.inputs
                     scaled = prepared(graphs, scaled_by, self.settings.data)
                     batch = Resident(scaled, self.schema, self.device, backend).gather(np.arange(len(graphs)))
-                outputs = model.network(batch.graph).levels[self.level]
+                outputs, embedded = self._apply(model.network, batch.graph)
+                read.append(embedded)
                 by_run.append(model.task.objectives[self.level].predictions(outputs))
+        # Side by side, since the runs' spaces are not aligned and their mean would mean nothing.
+        embeddings = torch.cat(read, dim=1).cpu().numpy().astype(DTYPE)
         stacks = [np.stack(column) for column in zip(*by_run, strict=True)]
         finite = np.all([np.isfinite(each).all(axis=(0, *range(2, each.ndim))) for each in stacks], axis=0)
         with np.errstate(invalid="ignore"):
             columns = [column for at, each in enumerate(stacks) for column in self._combined(at, each)]
-        return [
-            list(row) if good else None for good, row in zip(finite, zip(*columns, strict=True), strict=True)
-        ]
+        rows = zip(finite, zip(*columns, strict=True), embeddings, strict=True)
+        return [(list(row), embedding.tobytes()) if good else None for good, row, embedding in rows]
+
+    def _apply(self, network: Network, g: Graph) -> tuple[torch.Tensor, torch.Tensor]:
+        if self.embeds:
+            return outputs_and_embeddings(network, g, self.level)
+        outputs = network(g).levels[self.level]
+        return outputs, outputs[:, :0]
 
     def _combined(self, at: int, by_run: Array) -> list[list[Cell]]:
         columns = []
@@ -117,7 +146,14 @@ class Ensemble:
             positive = self.target.positive_class(at)
             by_run = by_run[:, np.arange(len(chosen)), chosen if positive is None else positive]
         spread = [by_run.std(axis=0, ddof=1)] if len(by_run) > 1 else []
-        return [*columns, *(each.tolist() for each in (by_run.mean(axis=0), *spread))]
+        mean = by_run.mean(axis=0)
+        bounds = [mean - self.margins[at], mean + self.margins[at]] if self.margins else []
+        return [*columns, *(each.tolist() for each in (mean, *spread, *bounds))]
+
+
+def suffixes(target: Field) -> list[str]:
+    """What tells the headings of a target's columns apart."""
+    return [""] if target.width == 1 else [f"_{name}" for name in target.columns or range(target.width)]
 
 
 def _rank(level: str) -> int:
@@ -139,10 +175,3 @@ def _one_configuration(runs: Sequence[RunFolder]) -> list[RunFolder]:
         if not run.finished:
             log.warning("%s is left out, being %s", run.path, run.why_unfinished())
     return list({spec.run_id: run for spec, run in zip(specs, finished, strict=True)}.values())
-
-
-def _check_model(name: str, run: RunFolder) -> None:
-    if name in list_models() and list_models()[name].one_graph:
-        raise InputError(
-            f"{name} is tied to the graph that it was trained on, and takes no other", path=run.path
-        )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -45,9 +46,10 @@ class Item:
     """One graph, or the reason why there is none."""
 
     record: GraphRecord | None
-    rows: Sequence[Sequence[str]]  # one for each prediction
+    rows: Sequence[Sequence[str | float | None]]  # one for each prediction
     note: str = ""
     lines: Sequence[int] = ()  # where the rows stand in their file, if graphs may be mixed there
+    shown: Sequence[int] = ()  # which of the graph's predictions the rows are for, if not for all
 
 
 @dataclass(frozen=True)
@@ -69,15 +71,10 @@ def open_inputs(
     wanted: Sequence[Field],
     level: Level,
     settings: Settings,
-    data_dir: PathLike | None,
     files: ExitStack,
 ) -> Inputs:
     """`wanted` are the inputs that the run was trained on. `files` closes what is opened."""
     path = Path(source).expanduser()
-    if dataset := _stored(source, data_dir):
-        log.info("Dataset: %s", dataset.label)
-        graphs = (Example(dataset.graph(index)) for index in range(len(dataset)))
-        return _numbered(dataset.schema, graphs, level)
     if path.is_file() and dgl_graphs.is_dgl_file(path):
         return _saved("dgl", path, level, settings)
     if path.is_file() and path.suffix.lower() in pyg_graphs.ENDINGS:
@@ -89,11 +86,11 @@ def open_inputs(
         raise InputError("import TU files with `gnnkit generate tu`, and give that name to --from", path=path)
     member = only_file(archive, *graph6.ENDINGS, *ENDINGS, ".smi")
     if member.name.lower().endswith(graph6.ENDINGS):
-        return replace(_numbered(Schema(()), graph6.Graph6(member).examples(), level), members=[member])
+        return replace(numbered(Schema(()), graph6.Graph6(member).examples(), level), members=[member])
     return _molecules(archive, wanted, level, settings)
 
 
-def _stored(source: PathLike, data_dir: PathLike | None) -> Dataset | None:
+def stored_dataset(source: PathLike, data_dir: PathLike | None) -> Dataset | None:
     """A file or folder comes before a dataset of the same name."""
     path = Path(source).expanduser()
     if path.is_file():
@@ -117,14 +114,16 @@ def _note(faults: Sequence[InputError]) -> str:
 def _saved(library: str, path: Path, level: Level, settings: Settings) -> Inputs:
     limits = {name: getattr(settings, name) for name in Limits.__struct_fields__}
     reader = saved_graphs.SavedGraphs(library, path, saved_graphs.Settings(split="random", **limits))
-    return replace(_numbered(reader.schema, reader.examples(), level), numbers_only=not reader.described)
+    return replace(numbered(reader.schema, reader.examples(), level), numbers_only=not reader.described)
 
 
-def _numbered(schema: Schema, examples: Iterable[Example], level: Level) -> Inputs:
+def numbered(
+    schema: Schema, examples: Iterable[Example], level: Level, numbers: Iterable[int] | None = None
+) -> Inputs:
     """Graphs that come without rows are named by their numbers, from 0."""
 
     def items() -> Iterator[Item]:
-        for number, example in enumerate(examples):
+        for number, example in zip(count() if numbers is None else numbers, examples, strict=False):
             record = example.record
             if record is None or level == "graph":
                 within: Iterable[Sequence[object]] = [[""] * (len(_NUMBERING[level]) - 1)]
@@ -193,10 +192,10 @@ def _tables(tables: TableFiles, wanted: Sequence[Field], level: Level, settings:
 
 def _columns(sheet: Sheet, field: Field, decimal: cells.Decimal) -> Columns:
     """By the run's own column names, whatever else the file holds and in whatever order."""
-    numbered = (
+    by_number = (
         [f"{field.name}_{number}" for number in range(field.width)] if field.width > 1 else [field.name]
     )
-    positions = [sheet.require(name) for name in field.columns or numbered]
+    positions = [sheet.require(name) for name in field.columns or by_number]
     if field.vocabulary:
         return Columns(
             msgspec.structs.replace(field, dtype="str"), [(at, cells.category_name) for at in positions]

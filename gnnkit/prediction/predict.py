@@ -2,16 +2,13 @@
 
 import csv
 import os
-import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-import msgspec
-import numpy as np
-
+from gnnkit.batching.parts import split_of
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import replacing
 from gnnkit.core.folders import PathLike, as_paths
@@ -20,21 +17,22 @@ from gnnkit.core.progress import log, track
 from gnnkit.core.runs import Which
 from gnnkit.core.settings import build
 from gnnkit.data.cells import is_number
-from gnnkit.data.records import GraphRecord
-from gnnkit.datasets.user.common import MIRRORED, stored_order, with_reverse_edges
+from gnnkit.data.dataset import Dataset
+from gnnkit.data.records import PARTS, Part
+from gnnkit.datasets.user.common import MIRRORED
 from gnnkit.experiment.evaluate import named_code, runs_to_score
+from gnnkit.experiment.own_data import Overlap, spec_for
 from gnnkit.files.archives import Limits
 from gnnkit.files.csv_escaping import inert
 from gnnkit.plugins.naming import Names
-from gnnkit.prediction.ensemble import Cell, Ensemble
+from gnnkit.prediction.embeddings import embeddings_file
+from gnnkit.prediction.ensemble import Cell, Ensemble, Predicted, Row
 from gnnkit.prediction.fields import Translator
-from gnnkit.prediction.inputs import Inputs, Item, Settings, open_inputs
+from gnnkit.prediction.inputs import Inputs, Settings, open_inputs, stored_dataset
+from gnnkit.prediction.intervals import calibrate, check_coverage
+from gnnkit.prediction.rows import predicted_rows
+from gnnkit.prediction.stored import stored_inputs
 from gnnkit.training.runtime import choose_device
-
-_ITEMS_AT_ONCE = 256
-_SIZE_AT_ONCE = 100_000  # nodes and edges
-
-Row = list[Cell]
 
 
 @dataclass
@@ -49,9 +47,13 @@ class Predictions:
 
 def predict(
     runs: PathLike | Iterable[PathLike],
-    source: PathLike,
+    source: PathLike | Dataset,
     out: PathLike | TextIO | None = None,
     *,
+    split: str | None = None,
+    with_targets: bool = False,
+    embeddings: PathLike | None = None,
+    interval: float | None = None,
     model: Names = None,
     level: str | None = None,
     checkpoint: str = "best",
@@ -64,20 +66,33 @@ def predict(
 
     `source` is a sheet of SMILES, a folder of tables, a graph6, DGL or PyG file, or a stored dataset.
     With `out`, a CSV file or stream, the rows are written as they are made and none is kept.
-    `model` names the plug-in again, for runs that were trained with one.
+    `split` and `with_targets` are for a stored dataset. `embeddings` is a .npy file to write, with the same
+    rows. `interval` is the share of targets that should lie between `lower` and `upper`.
+    `model` names the plug-ins again, for runs that were trained with some.
     """
-    if isinstance(out, (str, os.PathLike)):
-        out = Path(out).expanduser()
-        _check_output(out, [Path(source).expanduser()])
+    source = source.path if isinstance(source, Dataset) else source
+    out = Path(out).expanduser() if isinstance(out, (str, os.PathLike)) else out
+    embeddings = None if embeddings is None else Path(embeddings).expanduser()
+    _check_outputs(out, embeddings, [Path(source).expanduser()])
+    if interval is not None:
+        check_coverage(interval)
     reading = build(Settings, settings or {})
+    part = None if split is None else cast(Part, choose(split, PARTS, "split"))
     which = cast(Which, choose(checkpoint, ("best", "last"), "checkpoint"))
     paths = as_paths(runs)
     found = runs_to_score(paths)
     ensemble = Ensemble(found, choose_device(gpu, cpu), which, named_code(paths, found, model), level)
     with ExitStack() as files:
-        inputs = open_inputs(source, ensemble.inputs, ensemble.level, reading, data_dir, files)
-        if isinstance(out, Path):
-            _check_output(out, [Path(member.place) for member in inputs.members])
+        dataset = stored_dataset(source, data_dir)
+        ensemble.check_graphs_from(dataset)
+        if dataset:
+            inputs = _from_dataset(dataset, ensemble, part, with_targets, data_dir)
+        elif part or with_targets:
+            flag, own = "--split" if part else "--with-targets", ensemble.spec.dataset.name
+            raise InputError(f"{flag} needs a stored dataset, as in --from {own}, not a file", path=source)
+        else:
+            inputs = open_inputs(source, ensemble.inputs, ensemble.level, reading, files)
+        _check_outputs(out, embeddings, [Path(member.place) for member in inputs.members])
         for key in settings or {}:
             if normalise(key) not in map(normalise, [*inputs.settings, *Limits.__struct_fields__]):
                 raise InputError(f"setting {key} has no effect on this kind of input", path=source)
@@ -85,11 +100,14 @@ def predict(
             translator = Translator(ensemble.inputs, ensemble.seen, inputs)
         except InputError as error:
             raise InputError(error.cause, path=source) from error
+        if interval is not None:
+            ensemble.margins = calibrate(ensemble, interval, data_dir)
+        ensemble.embeds = embeddings is not None
         mirror = MIRRORED in ensemble.schema.fields if reading.directed is None else not reading.directed
         result = Predictions([run.path for run in ensemble.runs], _headings(inputs, ensemble))
-        placed = _placed_rows(ensemble, _translated(inputs.items, translator, mirror))
-        ordered = _in_line_order(placed) if inputs.scattered else (row for _, row in placed)
-        rows = _counted(ordered, result, len(inputs.headings))
+        predicted = predicted_rows(ensemble, inputs, translator, mirror=mirror)
+        keep = files.enter_context(embeddings_file(embeddings)) if embeddings else None
+        rows = _counted(predicted, result, len(inputs.headings), keep)
         if out is None:
             result.rows = [dict(zip(result.columns, row, strict=True)) for row in rows]
         elif isinstance(out, Path):
@@ -100,6 +118,31 @@ def predict(
     for change in inputs.sheet.changes() if inputs.sheet else ():
         log.warning("%s", change)
     return result
+
+
+def _from_dataset(
+    dataset: Dataset, ensemble: Ensemble, part: Part | None, with_targets: bool, data_dir: PathLike | None
+) -> Inputs:
+    log.info("Dataset: %s", dataset.label)
+    if part is None:
+        return stored_inputs(dataset, ensemble.target, None, with_targets=with_targets)
+    split = split_of(dataset, spec_for(dataset, ensemble.spec))
+    if dataset.content_id == ensemble.spec.dataset.content_id:
+        ensemble.require_one_fold("--split")
+    else:
+        overlap = Overlap(data_dir)
+        for run, spec in {r.result().spec.fold: (r, r.result().spec) for r in ensemble.runs}.values():
+            overlap.warn(run, spec, dataset, split, part)
+    return stored_inputs(dataset, ensemble.target, (split, part), with_targets=with_targets)
+
+
+def _check_outputs(out: object, embeddings: Path | None, sources: Sequence[Path]) -> None:
+    if isinstance(out, Path):
+        _check_output(out, sources)
+    if embeddings and embeddings.suffix != ".npy":
+        raise InputError("--embeddings writes a NumPy file, whose name must end in .npy", path=embeddings)
+    if embeddings and isinstance(out, Path) and out.resolve() == embeddings.resolve():
+        raise InputError("--out and --embeddings name the same file", path=out)
 
 
 def _check_output(out: Path, sources: Sequence[Path]) -> None:
@@ -122,61 +165,16 @@ def _headings(inputs: Inputs, ensemble: Ensemble) -> list[str]:
     return [*kept, *added]
 
 
-def _translated(items: Iterable[Item], translator: Translator, mirror: bool) -> Iterator[Item]:
-    for item in items:
-        if item.record:
-            record, note = translator(item.record)
-            if mirror:
-                both_ways = with_reverse_edges(record)
-                record = replace(both_ways, edge={name: both_ways.edge[name] for name in record.edge})
-            item = replace(item, record=record, note=note)
-        yield item
-
-
-def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    batch, size = [], 0
-    for item in items:
-        batch.append(item)
-        size += item.record.num_nodes + len(item.record.src) if item.record else 0
-        if len(batch) == _ITEMS_AT_ONCE or size >= _SIZE_AT_ONCE:
-            yield batch
-            batch, size = [], 0
-    yield batch
-
-
-def _placed_rows(ensemble: Ensemble, items: Iterable[Item]) -> Iterator[tuple[int, Row]]:
-    """Each finished row, after the line that it came from."""
-    blank: Row = [None] * len(ensemble.headings)
-    for batch in _batches(items):
-        records = [item.record for item in batch if item.record]
-        made = iter(ensemble.predict(records) if records else ())
-        for item in batch:
-            own = [next(made) for _ in range(_count(item.record, ensemble))] if item.record else []
-            if item.record and ensemble.level == "edge":
-                own = [own[at] for at in np.argsort(stored_order(item.record))]
-            for number, cells in enumerate(item.rows):
-                values = own[number] if item.record else None
-                note = "the prediction is not finite" if item.record and values is None else item.note
-                yield item.lines[number] if item.lines else 0, [*cells, *(values or blank), note]
-
-
-def _count(record: GraphRecord, ensemble: Ensemble) -> int:
-    return {"node": record.num_nodes, "edge": len(record.src), "graph": 1}[ensemble.level]
-
-
-def _in_line_order(placed: Iterable[tuple[int, Row]]) -> Iterator[Row]:
-    """Sorted on disk, so that memory does not grow with the file."""
-    with closing(sqlite3.connect("")) as database:
-        database.execute("CREATE TABLE rows (line INTEGER PRIMARY KEY, row BLOB)")
-        encoded = ((line, msgspec.msgpack.encode(row)) for line, row in placed)
-        database.executemany("INSERT INTO rows VALUES (?, ?)", encoded)
-        for (row,) in database.execute("SELECT row FROM rows ORDER BY line"):
-            yield msgspec.msgpack.decode(row)
-
-
-def _counted(rows: Iterable[Row], result: Predictions, first_prediction: int) -> Iterator[Row]:
+def _counted(
+    rows: Iterable[Predicted],
+    result: Predictions,
+    first_prediction: int,
+    keep: Callable[[bytes], None] | None,
+) -> Iterator[Row]:
     with track("predict", None) as tracker:
-        for row in rows:
+        for row, embedding in rows:
+            if keep:
+                keep(embedding)
             failed = row[first_prediction] is None
             result.count += 1
             result.failed += failed

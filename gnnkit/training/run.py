@@ -25,7 +25,7 @@ from gnnkit.plugins.kept import keep_plugins
 from gnnkit.training.checkpoint import Position, Tensors, load_checkpoint, save_checkpoint, tensors_id
 from gnnkit.training.engines.eager import score
 from gnnkit.training.engines.selection import choose_engine
-from gnnkit.training.fine_tuning import model_from
+from gnnkit.training.fine_tuning import EarlierModel
 from gnnkit.training.loop import Trainer
 from gnnkit.training.memory import advice_for_loading, advice_for_steps, explaining_memory
 from gnnkit.training.model import Model, new_model
@@ -49,12 +49,13 @@ def execute(
 ) -> RunResult:
     check_precision(spec.settings.train.precision, device)
     dataset.verify_once()
-    parts = Parts(dataset, spec, device)
+    earlier = EarlierModel(init_from, spec) if spec.settings.train.init_from else None
+    parts = (earlier.parts_of if earlier else Parts)(dataset, spec, device)
     with explaining_memory(device, advice_for_loading()):
         train, statistics = parts.for_training()
         val = parts.for_scoring("val")
         # Built before the folder is, so that settings which cannot work leave nothing behind.
-        build = partial(model_from, init_from) if spec.settings.train.init_from else new_model
+        build = earlier.new_model if earlier else new_model
         model = build(spec, parts.schema, statistics, device, plugins)
     advice = advice_for_steps(spec.settings.train, len(train.graphs) if isinstance(train, WholeGraphs) else 1)
     with sole_writer(folder.path):

@@ -21,7 +21,7 @@ def shorter_run(
     for run, result in sorted(_other_lengths(spec, folder), key=lambda each: -each[1].epochs):
         try:
             reason = _difference(result, environment) or _parting(
-                run.history(), Schedule(spec.settings, metric)
+                run.history(), Schedule(spec.settings, metric, spec.search)
             )
             if reason is None:
                 run.verify_checkpoint("last", result)

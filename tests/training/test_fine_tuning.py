@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 import gnnkit
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Field, Schema
+from gnnkit.training.checkpoint import load_checkpoint
 from tests.data.builders import stored
 from tests.molecules import molecules
 
@@ -69,6 +70,17 @@ def test_with_the_same_targets_every_weight_is_taken_over(train):
 def test_other_targets_get_a_whole_new_head(train, data, field, values):
     start = train("gcn", epochs=1)
     assert moved(start, tune(start, with_fields(data, "other", field, values))) == ({"heads"}, 6)
+
+
+def test_inputs_keep_the_scaling_that_the_weights_were_learnt_with(train, data):
+    field = Field("x", "node", "input", "float32", (1,), traits=("standardised",))
+    first, second = (
+        with_fields(data, f"by-{step}", field, lambda g, step=step: np.float32(g.node["x"][:, None] + step))
+        for step in (0, 100)
+    )
+    start = train("gcn", first, epochs=1)
+    old, new = (load_checkpoint(run.path / "best.safetensors")[0] for run in (start, tune(start, second)))
+    assert new.statistics.inputs == old.statistics.inputs and old.statistics.inputs["node.x"].offset[0] < 4
 
 
 def test_it_warns_of_test_graphs_that_the_weights_have_seen(train, data, cli):

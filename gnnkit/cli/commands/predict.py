@@ -20,6 +20,16 @@ def command(
         ),
     ],
     out: Annotated[Path | None, typer.Option("--out", help="The CSV file to write. Default: stdout.")] = None,
+    split: Annotated[str | None, typer.Option("--split", help="Only a dataset's train, val or test.")] = None,
+    with_targets: Annotated[bool, typer.Option("--with-targets", help="Add a dataset's targets.")] = False,
+    embeddings: Annotated[
+        Path | None,
+        typer.Option("--embeddings", metavar="FILE.npy", help="Save what the head reads, by row."),
+    ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option("--interval", help="Add bounds that hold this share of targets, such as 0.9."),
+    ] = None,
     model: options.Plugin = None,
     level: Annotated[
         str | None, typer.Option("--level", help="graph, node or edge, where the run has targets at several.")
@@ -42,6 +52,10 @@ def command(
         runs,
         source,
         out or (None if as_json else sys.stdout),
+        split=split,
+        with_targets=with_targets,
+        embeddings=embeddings,
+        interval=interval,
         model=model,
         level=level,
         checkpoint=checkpoint,
@@ -51,10 +65,11 @@ def command(
         data_dir=data_dir,
     )
     if as_json:
-        show_json({"path": out, **vars(result)})
+        show_json({"path": out, "embeddings": embeddings, **vars(result)})
     elif out:
         used = result.runs[0] if len(result.runs) == 1 else f"{len(result.runs)} in {result.runs[0].parent}"
-        show(facts({"runs": used, "rows": f"{result.count:,}", "path": out}))
+        written = {"path": out} | ({"embeddings": embeddings} if embeddings else {})
+        show(facts({"runs": used, "rows": f"{result.count:,}", **written}))
     if result.failed:
         log.warning("no prediction for %d of %d rows; their notes say why", result.failed, result.count)
     if result.flagged:
