@@ -71,6 +71,10 @@ class Epoch(Keyed, frozen=True, omit_defaults=True):
     val: float
     seconds: float
     auxiliary: dict[str, float] = {}  # each auxiliary loss's part of `train_loss`
+    val_details: dict[str, float] = {}  # each target's own score, where they are balanced
+    val_balanced: float | None = (
+        None  # with each target in units of its deviation. It chooses, in place of `val`
+    )
 
 
 class RunInfo(Keyed, frozen=True, kw_only=True):
@@ -84,6 +88,7 @@ class RunInfo(Keyed, frozen=True, kw_only=True):
     environment: Environment
     params: int
     metric: str
+    positive: str | None = None  # the class that the metric is of, where that matters
     engine: EngineChoice = EngineChoice()
     started: str | None = None  # ISO 8601, in UTC
     continued_from: str | None = None  # the id of the shorter run that gave its first epochs
@@ -100,14 +105,23 @@ class RunResult(RunInfo, frozen=True, kw_only=True):
     val_last_epoch: float
     test_last_epoch: float | None
     test_details: dict[str, float] = {}
+    test_details_last_epoch: dict[str, float] = {}
+    val_details: dict[str, float] = {}
+    val_balanced: float | None = None
     seconds_per_epoch: float
     weights_id: str
     checkpoints: dict[str, str]  # file name -> SHA-256
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # of each resume that may have cost the run its repeatability
+    caveats: tuple[str, ...] = ()  # of inputs that the network could not use
 
     def __post_init__(self) -> None:
         if not self.spec.is_selection and None in (self.test, self.test_last_epoch):
             raise ValueError("only a trial may lack its test scores")
+
+    @property
+    def val_for_choice(self) -> float:
+        """What runs on one dataset are ranked by."""
+        return self.val if self.val_balanced is None else self.val_balanced
 
     def test_at(self, which: Which = "best") -> float:
         """The test score of a run that is no trial."""

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gnnkit.data import duplicates
 from gnnkit.data.columns import lacks_reverse, offsets_at, row_level
 from gnnkit.data.dataset import Dataset
-from gnnkit.data.records import PARTS, Array, GraphColumns, Part, Split
+from gnnkit.data.leaks import PART_NAMES, Leaks
+from gnnkit.data.moments import Moments
+from gnnkit.data.records import PARTS, Array, GraphColumns, Part
 from gnnkit.data.schema import MISSING_CLASS, Field, Level
-
-_PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
 
 
 @dataclass
@@ -42,32 +41,27 @@ class Structure:
 class Tally:
     """The known values of one target in one part: counts of classes, or moments of numbers."""
 
-    known: int = 0
     missing: int = 0
-    low: float = math.inf
-    high: float = -math.inf
-    mean: float = 0.0
-    squares: float = 0.0  # about the mean
+    moments: Moments = field(default_factory=Moments)
     classes: Counter[int] = field(default_factory=Counter)
 
     @property
-    def std(self) -> float:
-        return math.sqrt(self.squares / self.known) if self.known else math.nan
+    def known(self) -> int:
+        return int(self.moments.count[0])
+
+    @property
+    def figures(self) -> dict[str, float]:
+        found = self.moments
+        columns = {"mean": found.mean, "std": found.deviation, "min": found.low, "max": found.high}
+        return {name: float(each[0]) for name, each in columns.items()}
 
     def add(self, values: Array, *, categorical: bool) -> None:
         absent = values == MISSING_CLASS if categorical else np.isnan(values)
         self.missing += int(absent.sum())
         values = values[~absent]
-        if not len(values):
-            return
         if categorical:
             self.classes.update(dict(enumerate(np.bincount(values.astype(np.int64)).tolist())))
-        values = values.astype(np.float64)
-        share, shift = len(values) / (self.known + len(values)), float(values.mean()) - self.mean
-        self.squares += float(values.var()) * len(values) + shift**2 * self.known * share
-        self.mean += shift * share
-        self.known += len(values)
-        self.low, self.high = min(self.low, float(values.min())), max(self.high, float(values.max()))
+        self.moments.add(values)
 
 
 @dataclass
@@ -80,9 +74,7 @@ class Target:
 
     @property
     def name(self) -> str:
-        if self.field.columns:
-            return self.field.columns[self.column]
-        return f"{self.field.name}[{self.column}]" if self.field.width > 1 else self.field.name
+        return self.field.column_name(self.column)
 
     @property
     def classes(self) -> tuple[str, ...] | None:
@@ -110,20 +102,17 @@ def measure(dataset: Dataset) -> Statistics:
         if each.dtype != "str"
         for column in range(math.prod(each.shape))
     ]
-    exact, orderless, start = [], [], 0
+    leaks, start = Leaks(schema, split.level), 0
     for columns in dataset.shards():
         structure.add(columns)
-        if split.level == "graph":
-            exact.append(duplicates.exact_keys(columns, schema))
-            orderless.append(duplicates.orderless_keys(columns, schema))
+        leaks.add(columns)
         stop = start + offsets_at(columns, split.level)[-1]
         for target in targets:
             _tally(target, columns, part_numbers[start:stop], split.level)
         start = stop
 
-    warnings = [f"The {_PART_NAMES[part]} part is empty." for part in PARTS if not len(split[part])]
-    if exact:
-        warnings += _shared(np.concatenate(exact), np.concatenate(orderless), split)
+    warnings = [f"The {PART_NAMES[part]} part is empty." for part in PARTS if not len(split[part])]
+    warnings += leaks.warnings(split)
     if not schema.targets:
         warnings.append("There are no targets, so nothing can be trained on this data.")
     for target in targets:
@@ -142,31 +131,13 @@ def _tally(target: Target, columns: GraphColumns, part_numbers: Array, split_lev
         tally.add(values[part_numbers == number], categorical=target.classes is not None)
 
 
-def _shared(exact: Array, orderless: Array, split: Split) -> Iterator[str]:
-    pairs: list[tuple[Part, Part]] = [("val", "train"), ("test", "train"), ("test", "val")]
-    for part, other in pairs:
-        members = split[part]
-        same = np.isin(exact[members], exact[split[other]])
-        alike = np.isin(orderless[members], orderless[split[other]]) & ~same
-        findings = {
-            "are identical to a {} graph": same,
-            "look like a {} graph in another node order (1-WL cannot tell them apart)": alike,
-        }
-        for finding, found in findings.items():
-            if found.any():
-                yield (
-                    f"Shared between splits: {found.sum()} of {len(members)} {_PART_NAMES[part]} graphs "
-                    f"{finding.format(_PART_NAMES[other])}; the first is graph {members[found].min()}."
-                )
-
-
 def _doubts(target: Target) -> Iterator[str]:
     tallies, name, train = target.tallies.values(), repr(target.name), target.tallies["train"]
     missing, known = sum(tally.missing for tally in tallies), sum(tally.known for tally in tallies)
     if missing:
         yield f"Target {name} is missing for {missing} of {missing + known} {target.field.level}s."
-    if train.known and train.low == train.high:
-        value = repr(target.classes[int(train.low)]) if target.classes else f"{train.low:g}"
+    if (low := train.figures["min"]) == train.figures["max"]:
+        value = repr(target.classes[int(low)]) if target.classes else f"{low:g}"
         yield f"Target {name} is constant in the training part: always {value}."
     elif train.known and target.classes:
         unseen = [each for number, each in enumerate(target.classes) if not train.classes[number]]

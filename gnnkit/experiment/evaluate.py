@@ -41,6 +41,7 @@ class Evaluation:
     value: float
     details: dict[str, float] = field(default_factory=dict)  # each task's score; for TSP, two more figures
     multitask: Multitask | None = None  # where the metric is log10-mse
+    positive: str | None = None  # the class that the metric is of, where that matters
 
 
 def evaluate(
@@ -136,7 +137,9 @@ def _evaluation(run: RunFolder, trained: Model, parts: Parts, part: Part) -> Eva
     elif has_tours(data.schema):
         on_tour = task.objectives["edge"].predictions(outputs["edge"])[0][:, 1]
         details = details | tour_details(map(data.graph, graphs.tolist()), on_tour)
-    return Evaluation(run.path, data.name, part, task.metric.name, scored.value, details, multitask)
+    return Evaluation(
+        run.path, data.name, part, task.metric.name, scored.value, details, multitask, task.positive
+    )
 
 
 def _scoring(scored: Evaluation, data: Dataset, checkpoint: Which) -> Scoring:

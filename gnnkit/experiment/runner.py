@@ -55,11 +55,14 @@ class Run:
             "epochs",
             "best_epoch",
             "metric",
+            "positive",
             "val",
             "test",
             "test_last_epoch",
+            "test_details",
             "seconds_per_epoch",
             "weights_id",
+            "caveats",
         ]
         place = {"path": str(self.path), "seed": self.result.spec.seed, "fold": self.result.spec.fold}
         return place | {key: getattr(self.result, key) for key in keys} | {"skipped": self.skipped}

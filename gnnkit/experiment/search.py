@@ -28,7 +28,9 @@ def best_on_validation(
 ) -> tuple[T, Sequence[RunResult]]:
     """The point whose runs have the best mean validation score. All share one metric."""
     best = best_by(points[0][1][0].metric)
-    return best(points if ties == "first" else points[::-1], key=lambda each: fmean(r.val for r in each[1]))
+    return best(
+        points if ties == "first" else points[::-1], key=lambda each: fmean(r.val_for_choice for r in each[1])
+    )
 
 
 def best_by(metric: str) -> Callable[..., Any]:

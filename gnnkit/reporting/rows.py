@@ -63,7 +63,9 @@ def make_row(group: Group, score: Which, ddof: int) -> Row:
     spec, scores, results = group.info.spec, group.scores, [result for _, result in group.runs]
     centre, half = mean(scores), margin(scores)
     val = fmean(each.val if score == "best" else each.val_last_epoch for each in results)
-    notes = [note for each in results for note in (*each.spec.dataset.notes, *each.notes)]
+    notes = [note for each in results for note in (*each.spec.dataset.notes, *each.notes, *each.caveats)]
+    if group.info.positive not in (None, "1"):
+        notes.append(f"{group.info.metric} is that of the class {group.info.positive}")
     notes += caveats(spec.settings)
     settings = common([each.settings for each in results]) | (group.changes if spec.search else {})
     return Row(

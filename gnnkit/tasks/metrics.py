@@ -82,7 +82,10 @@ def mse(predicted: Array, values: Array) -> float:
 
 
 def rmse(predicted: Array, values: Array) -> float:
-    return mse(predicted, values) ** 0.5
+    unit = 2.0 ** (
+        int(np.frexp(np.abs(predicted - values).max())[1]) - 1
+    )  # so that no square overflows or vanishes
+    return mse((predicted - values) / unit, np.zeros(())) ** 0.5 * unit
 
 
 _of_classes = partial(Metric, loss="cross-entropy", for_classes=True, higher_is_better=True)

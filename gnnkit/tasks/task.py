@@ -11,6 +11,7 @@ from torch import Tensor
 from gnnkit.batching.statistics import Statistics
 from gnnkit.core.errors import InputError
 from gnnkit.core.spec import TrainSettings
+from gnnkit.data.positive import positive_names
 from gnnkit.data.schema import Field, Level, Schema
 from gnnkit.tasks.losses import find_loss
 from gnnkit.tasks.metrics import find_metric
@@ -18,14 +19,20 @@ from gnnkit.tasks.objectives import Classes, Numbers
 
 ByLevel = Mapping[Level, Tensor]
 
+_ALIKE_FOR_BOTH_CLASSES = ("accuracy", "balanced-accuracy", "macro-f1", "roc-auc")
+
 
 @dataclass(frozen=True)
 class Score:
-    """`details` has each target's own score, where there are several."""
+    """`details` has each target's own score, where there are several.
+
+    `balanced` is the metric with each target in units of its training deviation, where the schema asks.
+    """
 
     loss: float
     value: float
     details: dict[str, float]
+    balanced: float | None = None
 
 
 class Task:
@@ -46,6 +53,11 @@ class Task:
                 raise InputError(
                     f"{key} = {each.name!r} does not suit {'classes' if classes else 'numbers'}", about=key
                 )
+        named = [] if self.metric.name in _ALIKE_FOR_BOTH_CLASSES else positive_names(schema)
+        self.positive = ", ".join(named) or None  # the class that the metric is of
+        self._units = {
+            level: each.scale for level, each in statistics.targets.items() if schema.balanced_targets
+        }
         scaled = schema.target_scaling == "max"
         self.objectives: dict[Level, Classes | Numbers] = {
             level: Classes(field, loss)
@@ -71,13 +83,17 @@ class Task:
         """Over a whole split at once, so that the batch size cannot change it."""
         if not all(each.isfinite().all() for each in outputs.values()):
             return Score(math.nan, math.nan, {})
-        columns = {}
+        columns, balanced = {}, []
         for level, objective in self.objectives.items():
             pairs = objective.scored(outputs[level], targets[level])
-            for name, (predicted, truth) in zip(column_names(self.fields[level]), pairs, strict=True):
+            for at, (name, (predicted, truth)) in enumerate(
+                zip(column_names(self.fields[level]), pairs, strict=True)
+            ):
                 value = self.metric.compute(predicted, truth) if len(truth) else math.nan
                 if not math.isnan(value):
                     columns[f"{level}.{name}" if name in columns else name] = value
+                    if units := self._units.get(level):
+                        balanced.append(self.metric.compute(predicted / units[at], truth / units[at]))
         if not columns:
             raise InputError(f"{self.metric.name} is undefined: the split has no targets, or only one class")
         several = sum(field.width for field in self.fields.values()) > 1
@@ -85,6 +101,7 @@ class Task:
             loss=float(self.loss({level: each.double() for level, each in outputs.items()}, targets)),
             value=self.metric.finish(fmean(columns.values())),
             details={name: self.metric.finish(value) for name, value in columns.items() if several},
+            balanced=self.metric.finish(fmean(balanced)) if balanced else None,
         )
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 from statistics import fmean, median
 
 import torch
+from msgspec.structs import replace
 
 from gnnkit.batching.batch import BatchSource
 from gnnkit.core.errors import Diverged, Stopped
@@ -94,6 +95,8 @@ class Trainer:
         epoch = Epoch(
             number, self.schedule.rate, fmean(position.losses), result.loss, result.value, seconds, auxiliary
         )
+        if result.balanced is not None:
+            epoch = replace(epoch, val_details=result.details, val_balanced=result.balanced)
         self.schedule.observe(epoch)
         position.history.append(epoch)
         position.losses, position.seconds, position.auxiliary_sums = [], 0.0, {}

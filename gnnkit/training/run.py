@@ -9,6 +9,7 @@ import msgspec
 import torch
 
 from gnnkit.batching.batch import BatchSource
+from gnnkit.batching.inputs import badly_scaled
 from gnnkit.batching.parts import Parts, switch_backend
 from gnnkit.batching.samplers.sampler import Sampler
 from gnnkit.batching.whole import WholeGraphs
@@ -22,6 +23,7 @@ from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.plugins.finding import Plugins
 from gnnkit.plugins.kept import keep_plugins
+from gnnkit.training.caveats import ignored_edge_weights, is_benchmark
 from gnnkit.training.checkpoint import Position, Tensors, load_checkpoint, save_checkpoint, tensors_id
 from gnnkit.training.engines.eager import score
 from gnnkit.training.engines.selection import choose_engine
@@ -65,6 +67,12 @@ def execute(
         if tag is not None:
             folder.set_tag(tag)
         info, notes = _open_info(folder, model, device, threads, useful_threads(dataset, spec))
+        caveats = (
+            []
+            if is_benchmark(dataset)
+            else [*badly_scaled(parts.schema, statistics.inputs, spec.settings.data)]
+        )
+        _warn(caveats)
         try:
             with repeatable(device, info.environment.threads), explaining_memory(device, advice):
                 resumed = _resumed(folder, info, notes, model, train, val, device)
@@ -73,6 +81,8 @@ def execute(
                     info = msgspec.structs.replace(info, engine=engine)
                     write_json(folder.info_file, info)
                 trainer.fit(train, val, partial(_save, folder, model, trainer, train))
+                if not is_benchmark(dataset):
+                    caveats += _warn(ignored_edge_weights(model, dataset.schema, val))
                 reached = trainer.position, trainer.schedule, trainer.best
                 del train, val, trainer, resumed  # the test split may need their memory
                 test = None if spec.is_selection else parts.for_scoring("test")
@@ -82,8 +92,15 @@ def execute(
         except RunFailed as error:
             write_json(folder.failure_file, Failure.of(error))
             raise RunFailed(f"{folder.path}: {error}") from error
+        result = msgspec.structs.replace(result, caveats=tuple(caveats))
         write_json(folder.result_file, result)
     return result
+
+
+def _warn(caveats: list[str]) -> list[str]:
+    for caveat in caveats:
+        log.warning("%s", caveat)
+    return caveats
 
 
 def _open_info(
@@ -108,6 +125,7 @@ def _open_info(
         environment=describe_environment(device, threads or usual_threads),
         params=model.params,
         metric=model.task.metric.name,
+        positive=model.task.positive,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
     )
     shorter = shorter_run(spec, folder, info.environment, model.task.metric)
@@ -219,6 +237,9 @@ def _conclude(
         val_last_epoch=history[-1].val,
         test_last_epoch=at_last.value if at_last else None,
         test_details=at_best.details if at_best else {},
+        test_details_last_epoch=at_last.details if at_last else {},
+        val_details=history[schedule.best_epoch - 1].val_details,
+        val_balanced=history[schedule.best_epoch - 1].val_balanced,
         seconds_per_epoch=median(epoch.seconds for epoch in history),
         weights_id=tensors_id(best),
         checkpoints={path.name: file_checksum(path) for path in map(folder.checkpoint_file, _CHECKPOINTS)},

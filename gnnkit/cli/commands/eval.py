@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gnnkit.cli import options
-from gnnkit.cli.views.output import format_score, show, show_json, table
+from gnnkit.cli.views.output import format_score, metric_title, show, show_json, table
 from gnnkit.core.errors import GnnkitError, InputError
 from gnnkit.core.folders import runs_folder
 
@@ -80,7 +80,9 @@ def _scores(results: "list[Evaluation]") -> "Table":
     rows = table("run", "dataset", "split", "metric", "value", text_columns=4)
     for each in results:
         value = format_score(each.value, each.metric)
-        rows.add_row(str(each.path), each.dataset, each.split, each.metric, value)
+        rows.add_row(
+            str(each.path), each.dataset, each.split, metric_title(each.metric, each.positive), value
+        )
         for name, detail in () if each.multitask else each.details.items():
             rows.add_row("", "", "", f"  {name}", format_score(detail, each.metric), style="dim")
     return rows

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gnnkit.cli import options
-from gnnkit.cli.views.output import format_score, show, show_json, table
+from gnnkit.cli.views.output import format_score, metric_title, show, show_json, table
 from gnnkit.core.allocator import keep_freed_memory
 from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunFolder
 from gnnkit.core.settings import format_settings, parse_assignments, parse_value
+from gnnkit.core.text import printable
 
 if TYPE_CHECKING:
     from gnnkit.experiment.runner import Run
@@ -108,9 +109,16 @@ def _print(runs: "list[Run]", failures: list[str], as_json: bool) -> None:
     if as_json:
         show_json({"runs": [run.summary() for run in runs], "failures": failures})
     elif runs:
-        metric = runs[0].result.metric
+        metric, positive = runs[0].result.metric, runs[0].result.positive
         rows = table(
-            "run", "params", "epochs", "best", f"val {metric}", "test", "test, last epoch", "s/epoch"
+            "run",
+            "params",
+            "epochs",
+            "best",
+            f"val {metric_title(metric, positive)}",
+            "test",
+            "test, last epoch",
+            "s/epoch",
         )
         for run in runs:
             result = run.result
@@ -119,6 +127,10 @@ def _print(runs: "list[Run]", failures: list[str], as_json: bool) -> None:
             )
             counts = (f"{each:,}" for each in (result.params, result.epochs, result.best_epoch))
             rows.add_row(str(run.path), *counts, *scores, f"{result.seconds_per_epoch:.3g}")
+            for name, test in result.test_details.items():
+                own = result.val_details.get(name), test, result.test_details_last_epoch.get(name)
+                texts = ("" if each is None else format_score(each, metric) for each in own)
+                rows.add_row(f"  {printable(name)}", "", "", "", *texts, style="dim")
         show(rows, *_choices(runs), *_overall(runs))
 
 
@@ -143,4 +155,5 @@ def _overall(runs: "list[Run]") -> list[str]:
     mean, spread = (format_score(each(group.scores), metric) for each in (fmean, stdev))
     caveat = "; optimistic, as the held-out folds chose the epoch" if group.optimistic else ""
     missing = f" of {group.expected}" if count < group.expected else ""
-    return [f"Test {metric}: {mean} +- {spread} (n = {count}{missing}, {protocol} protocol{caveat})"]
+    title = metric_title(metric, group.info.positive)
+    return [f"Test {title}: {mean} +- {spread} (n = {count}{missing}, {protocol} protocol{caveat})"]

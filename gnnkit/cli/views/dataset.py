@@ -14,6 +14,7 @@ from gnnkit.core.ids import short
 from gnnkit.core.progress import log
 from gnnkit.core.text import printable, printable_lines
 from gnnkit.data.dataset import Dataset
+from gnnkit.data.precision import digits_for
 from gnnkit.data.records import PARTS, Array
 from gnnkit.data.schema import LEVELS, Field
 from gnnkit.data.statistics import Statistics, Tally, Target, measure
@@ -74,7 +75,7 @@ def show_dataset(
 
 def _show_whole(dataset: Dataset, *, verified: bool, as_json: bool) -> None:
     statistics = measure(dataset)
-    warnings = [*dataset.notes, *statistics.warnings]
+    warnings = list(dict.fromkeys([*dataset.notes, *statistics.warnings]))
     if as_json:
         show_json(
             {
@@ -158,8 +159,7 @@ def _tally_document(tally: Tally, classes: tuple[str, ...] | None) -> dict[str, 
     counts = {"known": tally.known, "missing": tally.missing}
     if classes:
         return {**counts, "classes": {name: tally.classes[number] for number, name in enumerate(classes)}}
-    moments = {"mean": tally.mean, "std": tally.std, "min": tally.low, "max": tally.high}
-    return {**counts, **(moments if tally.known else dict.fromkeys(moments))}
+    return {**counts, **(tally.figures if tally.known else dict.fromkeys(tally.figures))}
 
 
 def _target_document(target: Target) -> dict[str, Any]:
@@ -179,8 +179,8 @@ def _target_tables(targets: list[Target]) -> list[Table]:
             classes.add_row("", f"... {len(target.classes):,} in all")
         for part, tally in zip(PARTS, [] if target.classes else tallies, strict=False):
             moments = [
-                f"{each:.4g}" if tally.known else "-"
-                for each in (tally.mean, tally.std, tally.low, tally.high)
+                f"{each:.{digits_for(each, tally.figures['std'], 4)}g}" if tally.known else "-"
+                for each in tally.figures.values()
             ]
             numbers.add_row(printable(target.name) if part == "train" else "", part, *moments)
     shown = [each for each in (classes, numbers) if each.row_count]
@@ -248,7 +248,7 @@ def _preview(field: Field, values: Array) -> str:
     def spelled(column: int, value: Any) -> str:
         if field.vocabulary:
             return field.vocabulary[column][value] if value >= 0 else "missing"
-        return f"{value:.6g}" if isinstance(value, np.floating) else str(value)
+        return str(value).removesuffix(".0") if isinstance(value, np.floating) else str(value)
 
     cells = [_abridged([spelled(*each) for each in enumerate(row)], 8) for row in rows[:most]]
     return ", ".join(f"[{each}]" if field.shape else each for each in cells) + ", ..." * (len(rows) > most)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from rich.table import Table
 
-from gnnkit.cli.views.output import facts, format_score, show, show_json
+from gnnkit.cli.views.output import facts, format_score, metric_title, show, show_json
 from gnnkit.core.ids import short
 from gnnkit.core.runs import RunFolder, RunResult
 from gnnkit.core.settings import format_setting
@@ -65,10 +65,14 @@ def show_run(run: RunFolder, *, verify: bool, as_json: bool) -> None:
     }
     if isinstance(info, RunResult):
         summary["epochs"] = f"{info.epochs} of {info.seconds_per_epoch:.3g} s, ended by {info.stopped_by}"
-        summary[f"val {info.metric}"] = f"{format_score(info.val, info.metric)} at epoch {info.best_epoch}"
+        summary[f"val {metric_title(info.metric, info.positive)}"] = (
+            f"{format_score(info.val, info.metric)} at epoch {info.best_epoch}"
+        )
         if not spec.is_selection:
             test, last = (format_score(v, info.metric) for v in (info.test_at(), info.test_at("last")))
-            summary[f"test {info.metric}"] = f"{test} at that epoch, {last} at the last"
+            summary[f"test {metric_title(info.metric, info.positive)}"] = (
+                f"{test} at that epoch, {last} at the last"
+            )
         summary |= _published(spec.published) | {"weights": short(info.weights_id)}
     summary = {name: text for name, text in summary.items() if text}
     show(_facts(summary), "", _settings(info.settings, spec.changes))

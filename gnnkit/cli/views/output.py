@@ -8,6 +8,8 @@ from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 
+from gnnkit.core.text import printable
+
 _UNWRAPPED_WIDTH = 10_000
 
 
@@ -48,4 +50,10 @@ def facts(pairs: Mapping[str, object]) -> Table:
 def format_score(value: float, metric: str) -> str:
     from gnnkit.tasks.metrics import find_metric  # keeps NumPy out of --help
 
-    return f"{value:.2f}" if find_metric(metric).in_percent else f"{value:.4f}"
+    if find_metric(metric).in_percent:
+        return f"{value:.2f}"
+    return f"{value:.4f}" if not value or 0.01 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def metric_title(metric: str, positive: str | None) -> str:
+    return metric if positive is None else f"{metric} of {printable(positive)}"

@@ -29,6 +29,7 @@ from gnnkit.data.staging import Staging
 from gnnkit.datasets.generation.fill_staging import produce_indexed, produce_streamed
 from gnnkit.datasets.generation.on_cluster import Cluster, produce_on_cluster
 from gnnkit.datasets.generation.recipe import is_as_catalogued, recipe_id, recipe_of, size_mismatch
+from gnnkit.datasets.generation.scoring import Scoring, describe_scoring
 from gnnkit.datasets.source import FLAGS, IndexedPlan, Request, Source, StreamedPlan, find_source
 from gnnkit.executors.workers import available_cores
 from gnnkit.files.archives import Limits
@@ -85,6 +86,11 @@ def generate(
     shard_size = changed.pop("shard_size", None)
     if shard_size is not None:
         shard_size = convert("shard_size", shard_size, Annotated[int, msgspec.Meta(ge=1)])
+    scoring = {key: changed.pop(key) for key in Scoring.__struct_fields__ if key in changed}
+    own_scoring = {key: entry.settings[key] for key in Scoring.__struct_fields__ if key in entry.settings}
+    entry = msgspec.structs.replace(
+        entry, settings={key: value for key, value in entry.settings.items() if key not in own_scoring}
+    )
     target = target or entry.target
     root = data_folder(data_dir).absolute()
     _keep_official_apart(entry, stored_name, root)
@@ -104,7 +110,16 @@ def generate(
         given_settings=frozenset(changed),
     )
     with _working_in(workshop, request):
-        made = _make(module, request, stored_name, root, shard_size, workers, cluster)
+        made = _make(
+            module,
+            request,
+            build(Scoring, own_scoring | scoring),
+            stored_name,
+            root,
+            shard_size,
+            workers,
+            cluster,
+        )
     return Dataset(data_folder(data_dir) / made.path.relative_to(root))
 
 
@@ -182,6 +197,7 @@ def _working_in(workshop: Path, request: Request[Any]) -> Iterator[None]:
 def _make(
     module: Source,
     request: Request[Any],
+    scoring: Scoring,
     name: str,
     root: Path,
     shard_size: int | None,
@@ -189,7 +205,10 @@ def _make(
     cluster: Cluster | None,
 ) -> Dataset:
     plan = module.plan(request)
+    usual, plan.schema = plan.schema, scoring.applied_to(plan.schema)
+    plan.standard = plan.standard and plan.schema == usual
     recipe = recipe_of(module, request, plan)
+    recipe.settings.update(msgspec.to_builtins(scoring))
     identity = recipe_id(recipe, request, plan)
     staging = Staging(request.scratch.with_name(short(identity)), plan.schema)
     shard_size = shard_size or plan.shard_size
@@ -238,7 +257,7 @@ def _make(
         folds=len(splits),
         split_level=splits[0].level,
         notes=[*remarks.notes, *mismatch],
-        changes=list(remarks.changes),
+        changes=[*remarks.changes, *describe_scoring(plan.schema)],
         provenance=Provenance(
             **{**msgspec.structs.asdict(recipe), "details": {**recipe.details, **remarks.provenance}},
             versions={"gnnkit": __version__, "numpy": importlib.metadata.version("numpy")},

@@ -14,10 +14,13 @@ from gnnkit.core.progress import log
 from gnnkit.core.text import counted
 from gnnkit.data.cells import lookalikes
 from gnnkit.data.columns import lacks_reverse
+from gnnkit.data.leaks import leak_notes
 from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level, Schema
 from gnnkit.datasets.source import Remarks, Request, StreamedPlan
+from gnnkit.datasets.user import one_hot
 from gnnkit.datasets.user import splits as own_splits
+from gnnkit.datasets.user.copies import Copies
 from gnnkit.files.archives import Limits
 from gnnkit.files.sheets import Row
 
@@ -51,6 +54,7 @@ class Reader(ABC):
     schema: Schema
     split_level: Level | None = None  # where its records have the field SPLIT
     folds: Sequence[Split] = ()  # the exact splits of an exported dataset
+    keeps_schema = False  # it is an exported dataset's, and so is taken as it is
 
     @abstractmethod
     def examples(self) -> Iterator[Example]:
@@ -92,11 +96,16 @@ def _lookalike_categories(schema: Schema) -> Iterator[str]:
                 yield f"In column {column!r}, {first!r} and {second!r} are two categories. Is one mistyped?"
 
 
+def _as_stored(record: GraphRecord, schema: Schema) -> GraphRecord:
+    fields = ({f.name: record.fields(level)[f.name] for f in schema.at(level)} for level in LEVELS)
+    return GraphRecord(record.num_nodes, record.src, record.dst, *fields)
+
+
 class _Tally:
     """The few numbers about each graph that a split is made from."""
 
-    def __init__(self, schema: Schema, given: Level | None) -> None:
-        self.schema, self.given = schema, given
+    def __init__(self, schema: Schema, given: Level | None, by_scaffold: bool) -> None:
+        self.schema, self.given, self.by_scaffold, self.copies = schema, given, by_scaffold, Copies(schema)
         self.classes, self.scaffolds, self.parts = array("q"), array("q"), bytearray()
         self.first_records: list[GraphRecord] = []
 
@@ -106,19 +115,22 @@ class _Tally:
         if self.given:
             parts = np.asarray(record.fields(self.given)[SPLIT], np.int8)
             self.parts += (parts[stored_order(record)] if self.given == "edge" else parts).tobytes()
+        elif self.schema.targets and not self.by_scaffold:
+            self.copies.add(_as_stored(record, self.schema))
         if len(self.first_records) < len(PARTS):
             self.first_records.append(record)
 
-    def assign(self, seed: int, by_scaffold: bool) -> tuple[Level, Array]:
+    def assign(self, seed: int) -> tuple[Level, Array]:
         if self.given:
             return self.given, np.frombuffer(self.parts, np.int8)
-        if by_scaffold:
+        if self.by_scaffold:
             return "graph", own_splits.scaffold_parts(np.array(self.scaffolds), seed)
         levels = {target.level for target in self.schema.targets}
         if len(self.classes) < len(PARTS) and levels in ({"node"}, {"edge"}):
             level = levels.pop()
             return level, np.concatenate([self._inside(each, level, seed) for each in self.first_records])
-        return "graph", own_splits.random_parts(np.array(self.classes), seed)
+        split = self.copies.parts if self.schema.targets else own_splits.random_parts
+        return "graph", split(np.array(self.classes), seed)
 
     def _classes(self, record: GraphRecord, level: Level) -> Array:
         """What a random split keeps in proportion: the first target's class, or whether it has a value."""
@@ -165,7 +177,27 @@ class Import(StreamedPlan):
         if not self.schema.targets:
             request.refuse_setting("task", "there is no target")
         self.skipped: list[str] = []
-        self.skipped_count, self.available = 0, 0
+        self.skipped_count, self.available, self.copies = 0, 0, 0
+        self.one_hot = self._one_hot_target()
+        if self.one_hot:
+            self.schema = one_hot.merged_schema(self.schema, self.one_hot)
+
+    def _one_hot_target(self) -> Field | None:
+        if self.reader.keeps_schema or getattr(self.request.settings, "task", None) == "multi-label":
+            return None
+
+        def labels() -> Iterator[tuple[GraphRecord, Array | bool]]:
+            level = self.schema.targets[0].level
+            for record in (example.record for example in self.reader.examples() if example.record):
+                yield record, np.ravel(record.fields(level).get(SPLIT, 0)) == own_splits.NO_PART
+
+        return one_hot.one_hot_target(self.schema, labels())
+
+    def _examples(self) -> Iterator[Example]:
+        for example in self.reader.examples():
+            if self.one_hot and example.record:
+                example = replace(example, record=one_hot.merged_record(example.record, self.one_hot))
+            yield example
 
     def graphs(self) -> Iterator[GraphRecord]:
         if self.request.n is None:
@@ -177,26 +209,23 @@ class Import(StreamedPlan):
             self.request.refuse("n", f"it counts graphs, and this split is of {self.level}s")
         kept = own_splits.capped(self.parts, self.classes, self.request.n)
         self.parts, self.total = self.parts[kept], int(kept.sum())
-        records = (example.record for example in self.reader.examples() if example.record)
-        yield from map(self._as_stored, compress(records, kept))
+        records = (example.record for example in self._examples() if example.record)
+        yield from (_as_stored(record, self.schema) for record in compress(records, kept))
 
     def _read(self) -> Iterator[GraphRecord]:
         """Every usable graph, and at the end their split."""
-        tally = _Tally(self.schema, self.given)
-        for example in self.reader.examples():
+        tally = _Tally(self.schema, self.given, self.method == "scaffold")
+        for example in self._examples():
             for fault in example.faults:
                 self._skip(fault)
             if example.record:
                 tally.add(example.record, example.scaffold)
-                yield self._as_stored(example.record)
+                yield _as_stored(example.record, self.schema)
         if not tally.classes:
             raise InputError("it holds no graph that can be read", path=self.request.source)
         self.available, self.classes = len(tally.classes), np.array(tally.classes)
-        self.level, self.parts = tally.assign(self.request.seed, self.method == "scaffold")
-
-    def _as_stored(self, record: GraphRecord) -> GraphRecord:
-        fields = ({f.name: record.fields(level)[f.name] for f in self.schema.at(level)} for level in LEVELS)
-        return GraphRecord(record.num_nodes, record.src, record.dst, *fields)
+        self.level, self.parts = tally.assign(self.request.seed)
+        self.copies = tally.copies.kept_together
 
     def _skip(self, fault: InputError) -> None:
         if not self.request.skip_invalid:
@@ -218,6 +247,10 @@ class Import(StreamedPlan):
 
     def remarks(self, shards: Iterator[GraphColumns]) -> Remarks:
         changes = [*self.reader.changes(), *_lookalike_categories(self.schema), *self.skipped]
+        if self.one_hot:
+            changes.append(
+                f"{one_hot.describe_merge(self.one_hot)}; --set task=multi-label keeps them apart."
+            )
         if self.skipped_count > len(self.skipped):
             changes.append(
                 f"Skipped {self.skipped_count - len(self.skipped):,} more, listed during the import."
@@ -230,6 +263,9 @@ class Import(StreamedPlan):
             how = "by scaffold" if self.method == "scaffold" else "at random"
             instead = ", in place of the file's own split" if self.reader.split_level else ""
             changes.append(f"The {self.level}s are split {how}, with seed {self.request.seed}{instead}.")
+        if self.copies:
+            changes.append(f"Graphs that repeat an earlier one ({self.copies:,}) are in the same part as it.")
         if self.schema.targets and (empty := [part for part in PARTS if not len(self.splits()[0][part])]):
             log.warning("nothing is in the %s part, so no model can be trained on this", " or ".join(empty))
-        return Remarks(changes=changes, provenance={"skipped_rows": self.skipped_count})
+        leaks = leak_notes(shards, self.schema, self.splits())
+        return Remarks(notes=leaks, changes=changes, provenance={"skipped_rows": self.skipped_count})

@@ -81,7 +81,7 @@ def test_files_as_people_save_them(from_smiles, way):
         ("CC,>10", "line 3, column 'y': '>10' is not a number"),
         ("CC,1_0", "line 3, column 'y': '1_0' is not a number"),
         ("CC,-inf", "line 3, column 'y': '-inf' is not a finite number"),
-        ("CC,1e39", "line 3, column 'y': '1e39' is not a finite number"),
+        ("CC,1e309", "line 3, column 'y': '1e309' is not a finite number"),
         ('CC,"2,5"', "line 3, column 'y': '2,5' has a comma"),
         ('CC,"1,234.5"', "line 3, column 'y': '1,234.5' seems to have a thousands separator"),
         ("CC,2,5", "line 3: 3 cells, but the header has 2"),

@@ -36,7 +36,7 @@ class SavedGraphs(Reader):
         if self.described:
             self.schema, key_of = self.described.schema, files.LIBRARIES[library].key_of
             self.mapped = [Mapped(field, key_of(field, self.schema)) for field in self.schema.fields]
-            self.folds = self.described.splits()
+            self.folds, self.keeps_schema = self.described.splits(), True
         else:
             try:
                 self.records = [_with_bare_masks(each) for each in self.records]

@@ -1,0 +1,57 @@
+"""Several 0/1 targets of which each row has just one, read as the one class that they spell.
+
+Scored label by label, naming no class at all would be mostly right.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from gnnkit.data.records import Array, GraphRecord
+from gnnkit.data.schema import MISSING_CLASS, Field, Schema, numbered
+
+_OFF_AND_ON = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
+
+
+def one_hot_target(schema: Schema, labels: Iterable[tuple[GraphRecord, Array | bool]]) -> Field | None:
+    """`labels` has each graph, and which of its rows are in no part: those may be all zeros.
+
+    It stops at the first row that is not one-hot, so true multi-label data is not read twice.
+    """
+    if len(schema.targets) != 1 or not may_be_one_hot(target := schema.targets[0]):
+        return None
+    labelled = False
+    for record, unused in labels:
+        rows = np.reshape(record.fields(target.level)[target.name], (-1, target.width))
+        ones = (rows == 1).sum(axis=1)
+        if not ((ones == 1) | ((ones == 0) & unused) | (rows == MISSING_CLASS).all(axis=1)).all():
+            return None
+        labelled = labelled or bool(ones.any())
+    return target if labelled else None
+
+
+def may_be_one_hot(target: Field) -> bool:
+    columns = [tuple(map(str.casefold, classes)) for classes in target.vocabulary or ()]
+    return len(columns) > 1 and _OFF_AND_ON.issuperset(columns)
+
+
+def merged_field(target: Field) -> Field:
+    classes = (target.columns,) if target.columns else numbered(target.width)
+    return msgspec.structs.replace(target, shape=(), vocabulary=classes, columns=None, positive=None)
+
+
+def merged_schema(schema: Schema, target: Field) -> Schema:
+    fields = tuple(merged_field(field) if field == target else field for field in schema.fields)
+    return msgspec.structs.replace(schema, fields=fields, metric="accuracy")
+
+
+def merged_record(record: GraphRecord, target: Field) -> GraphRecord:
+    on = np.asarray(record.fields(target.level)[target.name]) == 1
+    classes = np.where(on.any(axis=-1), on.argmax(axis=-1), MISSING_CLASS)
+    return replace(record, **{target.level: {**record.fields(target.level), target.name: classes}})  # type: ignore[arg-type]
+
+
+def describe_merge(target: Field) -> str:
+    return f"Each {target.level} has just one of the {target.width} labels, so they are one target's classes"
