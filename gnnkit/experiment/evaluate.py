@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast
 
@@ -18,6 +18,7 @@ from gnnkit.core.runs import RunFolder, Which, find_runs
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import PARTS, Part
 from gnnkit.data.store import load_dataset
+from gnnkit.experiment.other_data import in_terms_of
 from gnnkit.experiment.own_data import Overlap, own_dataset, spec_for
 from gnnkit.experiment.recording import Recorder, describe
 from gnnkit.experiment.records import Scoring
@@ -28,8 +29,10 @@ from gnnkit.plugins.naming import CodeMissing, NamedCode, Names
 from gnnkit.tasks.multitask import Multitask, compare_with_mean
 from gnnkit.tasks.tours import has_tours, tour_details
 from gnnkit.training.engines.eager import run_over
-from gnnkit.training.model import Model, load_model, schema_difference
+from gnnkit.training.model import Model, load_model
 from gnnkit.training.runtime import choose_device, repeatable
+
+ALL = "all"
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,15 @@ def evaluate(
     cpu: bool = False,
     data_dir: PathLike | None = None,
 ) -> list[Evaluation]:
-    """Score each finished run at or below the paths, on its own data or on `dataset`.
+    """Score each finished run at or below the paths, on its own data or on `dataset`, whose split may be `all`.
 
     `model` names the plug-ins again, for runs that were trained with some; a stale run is left out, with a
     warning. With `save_records`, each score is added to its run's result record in that folder.
     """
-    part = cast(Part, choose(split, PARTS, "split"))
+    split = choose(split, (*PARTS, ALL), "split")
+    part = "test" if split == ALL else cast(Part, split)
+    if split == ALL and (dataset is None or save_records is not None):
+        raise InputError("--split all scores the whole of other data: give --dataset, and no --save-records")
     which = cast(Which, choose(checkpoint, ("best", "last"), "checkpoint"))
     device = choose_device(gpu, cpu)
     if isinstance(dataset, str):
@@ -79,15 +85,15 @@ def evaluate(
             opened[trained_on] = dataset or own_dataset(trained_on, run, data_dir)
         data = opened[trained_on]
         data.verify_once()
+        if dataset is not None:
+            data = in_terms_of(trained.header, data, run, whole=split == ALL)
         parts = Parts(data, spec_for(data, trained.header.spec), device, trained.header.statistics)
-        if difference := schema_difference(trained.header.schema, parts.schema, "input", "target"):
-            raise InputError(f"{data.name} does not have this run's schema: {difference}", path=run.path)
         if data.content_id != trained_on.content_id:
             overlap.warn(run, result.spec, data, parts.split, part)
         with repeatable(device, result.environment.threads):
-            evaluations.append(_evaluation(run, trained, parts, part))
+            evaluations.append(replace(_evaluation(run, trained, parts, part), split=split))
         if recorder and not result.spec.is_selection:
-            recorder.save(run, result, [_scoring(evaluations[-1], data, which)])
+            recorder.save(run, result, [_scoring(evaluations[-1], opened[trained_on], which)])
     return evaluations
 
 

@@ -2,22 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from gnnkit.core.errors import InputError
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import LEVELS, Field, Level
+from gnnkit.data.translation import FieldTranslator
 from gnnkit.prediction.inputs import Inputs
 
 Seen = Mapping[Field, Sequence[set[int]]]  # in each column, the categories that occurred in training
 
-_OTHER = "other"
 _UNSEEN_SHOWN = 5
 
 
 class Translator:
     def __init__(self, wanted: Sequence[Field], seen: Seen, inputs: Inputs) -> None:
-        self.fields = [_FieldTranslator(field, seen.get(field), inputs) for field in wanted]
+        self.fields = [
+            FieldTranslator(field, seen.get(field), inputs.schema, numbers_only=inputs.numbers_only)
+            for field in wanted
+        ]
 
     def __call__(self, record: GraphRecord) -> tuple[GraphRecord, str]:
         """The record with the run's inputs alone, and a note of what training never showed."""
@@ -30,67 +30,3 @@ class Translator:
         more = f" and {len(unseen) - _UNSEEN_SHOWN} more" if len(unseen) > _UNSEEN_SHOWN else ""
         note = f"not seen in training: {', '.join(unseen[:_UNSEEN_SHOWN])}{more}" if unseen else ""
         return GraphRecord(record.num_nodes, record.src, record.dst, *fields.values()), note
-
-
-class _FieldTranslator:
-    def __init__(self, field: Field, seen: Sequence[set[int]] | None, inputs: Inputs) -> None:
-        self.field, self.seen = field, seen
-        self.label = f"the {field.level} input {field.name!r}"
-        given = next((each for each in inputs.schema.at(field.level) if each.name == field.name), None)
-        if given is None or given.role == "target":
-            raise InputError(f"the run needs {self.label}, which these graphs lack")
-        self.given_width = int(np.prod(given.shape))
-        self.order = self._column_order(given)
-        self.numbers = [{name: at for at, name in enumerate(names)} for names in field.vocabulary or ()]
-        self.names = None if inputs.numbers_only else given.vocabulary
-        is_whole = given.dtype != "str" and np.dtype(given.dtype).kind in "iub"
-        if (field.vocabulary and not is_whole) or (not field.vocabulary and self.names):
-            ours, theirs = ("categories", "numbers") if field.vocabulary else ("numbers", "categories")
-            raise InputError(f"the run takes {ours} for {self.label}, and these graphs have {theirs}")
-        if self.names and _only_numbers(self.names) and not _only_numbers(field.vocabulary or ()):
-            self.names = None  # TU files number the categories whose names they cannot hold
-
-    def _column_order(self, given: Field) -> list[int]:
-        if self.field.columns and given.columns:
-            for name in self.field.columns:
-                if name not in given.columns:
-                    raise InputError(
-                        f"the run needs the column {name!r} of {self.label}, which these graphs lack"
-                    )
-            return [given.columns.index(name) for name in self.field.columns]
-        if self.given_width != self.field.width:
-            raise InputError(
-                f"{self.label} is {self.given_width} wide, but the run's is {self.field.width} wide"
-            )
-        return list(range(self.field.width))
-
-    def translate(self, values: Array, unseen: list[str]) -> Array:
-        table = np.reshape(values, (-1, self.given_width))[:, self.order]
-        if self.field.vocabulary:
-            table = np.array(
-                [self._categories(at, column, unseen) for at, column in enumerate(table.T)], int
-            ).T
-        return table.reshape(len(table), *self.field.shape)
-
-    def _categories(self, at: int, column: Array, unseen: list[str]) -> list[int]:
-        known, seen = self.numbers[at], self.seen[at] if self.seen else None
-        # A category without an embedding of its own borrows one.
-        stand_in = known.get(_OTHER, min(seen or [0]))
-        values, numbers = column.tolist(), {}
-        for value in dict.fromkeys(values):
-            name = self._name(at, value)
-            numbers[value] = known.get(name, stand_in)
-            if seen is not None and (name not in known or known[name] not in seen):
-                heading = self.field.columns[at] if self.field.columns else "type"
-                unseen.append(f"{self.field.level} {heading} {name!r}")
-        return [numbers[value] for value in values]
-
-    def _name(self, at: int, value: str | int) -> str:
-        if isinstance(value, str):
-            return value
-        names = self.names[self.order[at]] if self.names else (self.field.vocabulary or ())[at]
-        return names[value] if 0 <= value < len(names) else f"number {value}"
-
-
-def _only_numbers(vocabulary: Sequence[Sequence[str]]) -> bool:
-    return all(name.removeprefix("-").isdigit() for names in vocabulary for name in names)

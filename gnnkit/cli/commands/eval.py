@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 def command(
     runs: Annotated[list[Path] | None, typer.Argument(help="Runs, or folders of them.")] = None,
-    split: Annotated[str, typer.Option("--split", help="train, val or test.")] = "test",
-    dataset: Annotated[str | None, typer.Option("--dataset", help="Other data of the same schema.")] = None,
+    split: Annotated[str, typer.Option("--split", help="train, val, test, or all of --dataset.")] = "test",
+    dataset: Annotated[
+        str | None, typer.Option("--dataset", help="Other data with the run's fields.")
+    ] = None,
     checkpoint: Annotated[str, typer.Option("--checkpoint", help="best or last.")] = "best",
     model: options.Plugin = None,
     least: Annotated[float | None, typer.Option("--min", help="Exit with 1 if a score is lower.")] = None,

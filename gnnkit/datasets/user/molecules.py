@@ -1,7 +1,7 @@
 """A SMILES string as a graph whose atoms and bonds are described by names, through RDKit."""
 
-import hashlib
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,13 +14,21 @@ from gnnkit.data.schema import Field
 try:
     from rdkit import Chem, rdBase
     from rdkit.Chem import rdCIPLabeler
-    from rdkit.Chem.Scaffolds import MurckoScaffold
 except ImportError as error:
-    raise InputError(f"reading SMILES needs RDKit ({error}): pip install rdkit") from error
+    raise InputError(f"reading molecules needs RDKit ({error}): pip install rdkit") from error
 
 OTHER = "other"
 
 _YES_OR_NO = ("no", "yes")
+_GEOMETRY = ("none", "E", "Z", OTHER)
+_ELEMENTS = Chem.GetPeriodicTable()
+_ISOTOPE_SHIFTS = 8
+_MAP_NUMBER = re.compile(r":\d+(?=\])")
+_UNREAD = {
+    "atom-map numbers": _MAP_NUMBER,
+    "stereochemistry of allenes or of metal centres": re.compile(r"@(AL|SP|TB|OH)|=\[C@+(:\d+)?\]="),
+    "CXSMILES extensions, such as groups of racemic centres": re.compile(r"\s\|"),
+}
 _CHIRALITY_STEPS = 1_250_000  # RDKit's own suggestion, about a second's work
 
 
@@ -32,25 +40,30 @@ def _field(level: Any, columns: dict[str, tuple[str, ...]]) -> Field:
     return Field("x", level, "input", "int64", (len(columns),), tuple(columns.values()), tuple(columns))
 
 
+# A run picks these columns, and their categories, by name. So more may be added, and none may change.
 ATOMS = _field(
     "node",
     {
-        "element": (*map(Chem.GetPeriodicTable().GetElementSymbol, range(1, 104)), OTHER),
+        "element": (*map(_ELEMENTS.GetElementSymbol, range(1, 104)), OTHER),
         "degree": _whole(0, 6),
         "charge": _whole(-3, 3),
         "hydrogens": _whole(0, 4),
         "hybridisation": ("s", "sp", "sp2", "sp3", "sp3d", "sp3d2", OTHER),
-        "chirality": ("none", "R", "S", OTHER),
+        "chirality": ("none", "R", "S", "r", "s", OTHER),
         "aromatic": _YES_OR_NO,
         "in ring": _YES_OR_NO,
+        "double bond": _GEOMETRY,  # the bond's own, for the models that read no edges
+        "isotope": ("none", *_whole(-_ISOTOPE_SHIFTS, _ISOTOPE_SHIFTS)),  # from the commonest one
+        "radical electrons": _whole(0, 4),
     },
 )
 BONDS = _field(
     "edge",
     {
-        "type": ("single", "double", "triple", "aromatic", OTHER),
+        "type": ("single", "double", "triple", "aromatic", "dative", OTHER),
         "conjugated": _YES_OR_NO,
         "in ring": _YES_OR_NO,
+        "geometry": _GEOMETRY,
     },
 )
 
@@ -64,23 +77,41 @@ def parse(smiles: str) -> Chem.Mol:
     options: Any = Chem.SmilesParserParams()
     options.parseName = False  # or `CC O` would be ethane, with the name O
     with rdBase.BlockLogs():
-        molecule = Chem.MolFromSmiles(smiles, options)
+        # Left in, map numbers would tell like atoms apart, and so make stereocentres and scaffolds.
+        molecule = Chem.MolFromSmiles(_MAP_NUMBER.sub("", smiles), options)
         if molecule is not None and molecule.GetNumAtoms():
             return molecule
         options.sanitize = False
-        unchecked = Chem.MolFromSmiles(smiles, options)
-        problems = Chem.DetectChemistryProblems(unchecked) if unchecked is not None else ()
-    cause = " ".join(problems[0].Message().split()) if problems else "check its symbols, brackets and rings"
+        cause = first_problem(Chem.MolFromSmiles(smiles, options)) or "check its symbols, brackets and rings"
     raise ValueError(f"{smiles[:60]!r} is not a valid SMILES: {cause}")
+
+
+def first_problem(unchecked: Chem.Mol | None) -> str:
+    problems = Chem.DetectChemistryProblems(unchecked) if unchecked is not None else ()
+    return " ".join(problems[0].Message().split()) if problems else ""
+
+
+def unread_in(smiles: str) -> Iterator[str]:
+    """What it says that no column holds."""
+    return (what for what, pattern in _UNREAD.items() if pattern.search(smiles))
 
 
 def describe(molecule: Chem.Mol) -> GraphRecord:
     """With a name in each column of ATOMS and BONDS."""
-    # R and S belong to the molecule, whereas `@` and `@@` depend on the order in which it is written.
-    if any(atom.GetChiralTag() for atom in _atoms(molecule)):
+    # R, S, E and Z belong to the molecule, whereas `@` and `/` depend on the order in which it is written.
+    marked = [bond for bond in _bonds(molecule) if bond.GetStereo() > Chem.BondStereo.STEREOANY]
+    if marked or any(atom.GetChiralTag() for atom in _atoms(molecule)):
         with suppress(RuntimeError):
             rdCIPLabeler.AssignCIPLabels(molecule, maxRecursiveIterations=_CHIRALITY_STEPS)
-    return _graph(molecule, _atom_names, _bond_names, BONDS.shape)
+    at_atoms = {
+        end: _label(bond) for bond in marked for end in (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx())
+    }
+    return _graph(
+        molecule,
+        lambda atom: _atom_names(atom, at_atoms.get(atom.GetIdx(), "none")),
+        _bond_names,
+        BONDS.shape,
+    )
 
 
 def describe_as_zinc(molecule: Chem.Mol) -> GraphRecord:
@@ -93,14 +124,12 @@ def describe_as_zinc(molecule: Chem.Mol) -> GraphRecord:
     return _graph(molecule, _zinc_type, lambda bond: bond.GetBondType().name.lower(), ())
 
 
-def scaffold_id(molecule: Chem.Mol) -> int:
-    """Equal for molecules of one Bemis-Murcko scaffold. All those without rings share one."""
-    scaffold = Chem.MolToSmiles(MurckoScaffold.GetScaffoldForMol(molecule), isomericSmiles=False)
-    return int.from_bytes(hashlib.sha256(scaffold.encode()).digest()[:8], "little", signed=True)
-
-
 def _atoms(molecule: Chem.Mol) -> list[Chem.Atom]:
     return [molecule.GetAtomWithIdx(index) for index in range(molecule.GetNumAtoms())]
+
+
+def _bonds(molecule: Chem.Mol) -> list[Chem.Bond]:
+    return [molecule.GetBondWithIdx(index) for index in range(molecule.GetNumBonds())]
 
 
 def _graph(
@@ -110,34 +139,42 @@ def _graph(
     bond_shape: Sequence[int],
 ) -> GraphRecord:
     atoms = np.array([of_atom(atom) for atom in _atoms(molecule)], object)
-    bonds = [molecule.GetBondWithIdx(index) for index in range(molecule.GetNumBonds())]
+    bonds = _bonds(molecule)
     begin, end = [bond.GetBeginAtomIdx() for bond in bonds], [bond.GetEndAtomIdx() for bond in bonds]
     names = np.array([of_bond(bond) for bond in bonds] * 2, object).reshape(-1, *bond_shape)
     src, dst = np.array(begin + end, np.int32), np.array(end + begin, np.int32)
     return GraphRecord(len(atoms), src, dst, {"x": atoms}, {"x": names})
 
 
-def _atom_names(atom: Chem.Atom) -> tuple[str, ...]:
-    chirality = atom.GetProp("_CIPCode") if atom.HasProp("_CIPCode") else "none"
+def _label(part: Chem.Atom | Chem.Bond) -> str:
+    return part.GetProp("_CIPCode") if part.HasProp("_CIPCode") else "none"
+
+
+def _atom_names(atom: Chem.Atom, double_bond: str) -> tuple[str, ...]:
+    mass = atom.GetIsotope()
     return (
         atom.GetSymbol(),
         str(atom.GetDegree()),
         str(atom.GetFormalCharge()),
         str(atom.GetTotalNumHs()),
         atom.GetHybridization().name.lower(),
-        chirality,
+        _label(atom),
         _YES_OR_NO[atom.GetIsAromatic()],
         _YES_OR_NO[atom.IsInRing()],
+        double_bond,
+        str(mass - _ELEMENTS.GetMostCommonIsotope(atom.GetAtomicNum())) if mass else "none",
+        str(atom.GetNumRadicalElectrons()),
     )
 
 
 def _bond_names(bond: Chem.Bond) -> tuple[str, ...]:
-    return bond.GetBondType().name.lower(), _YES_OR_NO[bond.GetIsConjugated()], _YES_OR_NO[bond.IsInRing()]
+    conjugated, in_ring = _YES_OR_NO[bond.GetIsConjugated()], _YES_OR_NO[bond.IsInRing()]
+    return bond.GetBondType().name.lower(), conjugated, in_ring, _label(bond)
 
 
 def _zinc_type(atom: Chem.Atom) -> str:
-    """The element, the hydrogens written in its brackets, and the sign of its charge."""
+    """The element, the hydrogens that it must have in brackets, and the sign of its charge."""
     symbol, hydrogens, charge = atom.GetSymbol(), atom.GetNumExplicitHs(), atom.GetFormalCharge()
-    counts_hydrogens = hydrogens and (charge or symbol != "N")
+    counts_hydrogens = hydrogens and (charge or symbol != "N") and atom.GetSmarts().startswith("[")
     parts = [symbol, f"H{hydrogens}" if counts_hydrogens else "", "+" * charge + "-" * -charge]
     return " ".join(filter(None, parts))

@@ -13,13 +13,14 @@ from gnnkit.data.schema import Field
 from gnnkit.datasets.source import Request
 from gnnkit.datasets.user import common, molecules
 from gnnkit.datasets.user.common import SPLIT, Example, Import, Reader
+from gnnkit.datasets.user.scaffolds import scaffold_id
 from gnnkit.datasets.user.splits import part_named
 from gnnkit.datasets.user.targets import describe_targets, listed, sheet_targets, with_task
 from gnnkit.files.archives import Archive
 from gnnkit.files.sheets import ENDINGS, Row, Sheet
 from gnnkit.files.text import only_file
 
-VERSION = 1
+VERSION = 2
 OPTIONS = common.OPTIONS
 
 _SMILES = Field("smiles", "graph", "extra", "str")
@@ -88,7 +89,7 @@ class Molecules(Reader):
             except InputError as fault:
                 yield Example(None, [fault])
             else:
-                yield Example(record, scaffold=molecules.scaffold_id(molecule) if self.by_scaffold else 0)
+                yield Example(record, scaffold=scaffold_id(molecule) if self.by_scaffold else 0)
 
     def _record(self, named: GraphRecord, row: Row) -> GraphRecord:
         sheet = self.sheet

@@ -108,6 +108,52 @@ def test_a_bad_file_is_named_with_its_place(changes, message):
         imported(**changes)
 
 
+def paths(sizes, restart):
+    starts = np.zeros(len(sizes), int) if restart else np.cumsum([0, *sizes])
+    pairs = [
+        (start + k, start + k + 1) for start, size in zip(starts, sizes, strict=False) for k in range(1, size)
+    ]
+    return {
+        "A": "".join(f"{a},{b}\n{b},{a}\n" for a, b in pairs),
+        "graph_indicator": "".join(f"{graph}\n" * size for graph, size in enumerate(sizes, 1)),
+        "graph_labels": "".join(f"{graph % 3}\n" for graph in range(1, len(sizes) + 1)),
+    } | dict.fromkeys(["node_labels", "node_attributes", "edge_labels"])
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(2, 6), min_size=5, max_size=8), st.booleans())
+def test_node_numbers_that_restart_are_refused(sizes, skip_invalid):
+    with pytest.raises(InputError, match=r"SET_A.txt, line \d+: .*must run on"):
+        imported({"skip_invalid": skip_invalid}, **paths(sizes, restart=True))
+
+
+def test_graphs_without_nodes_are_left_out_and_the_others_keep_their_labels():
+    files = paths([0, 2, 3, 0, 4, 5, 0], restart=False)
+    dataset = imported(**files)
+    assert dataset.schema.targets[0].vocabulary == (("0", "2"),)
+    assert (dataset.node_counts.tolist(), dataset.read().graph["y"].tolist()) == ([2, 3, 4, 5], [1, 0, 1, 0])
+    assert (
+        "Left out 3 graphs with a label but no nodes: 1, 4, 7 (counting from 1)." in dataset.manifest.changes
+    )
+
+    folds = {"SET_train.index": "0,5,1\n", "SET_val.index": "3,4\n", "SET_test.index": "2,6\n"}
+    split = imported({"settings": {"folds_file": str(write_zip("folds.zip", folds))}}, **files).split()
+    assert (sorted(split.train), split.val.tolist(), split.test.tolist()) == ([0, 3], [2], [1])
+
+
+def test_one_label_too_many_could_be_a_heading():
+    files = paths([2, 3, 4, 0], restart=False)
+    with pytest.raises(InputError, match="4 rows, but there are 3 graphs. Remove any heading"):
+        imported(**files)
+    assert imported({"skip_invalid": True}, **files).read().graph["y"].tolist() == [1, 2, 0]
+
+
+def test_bad_edges_are_skipped_on_request_with_their_labels():
+    files = {"A": "1, 2\n3, 4\n2, 1\n6, 7\n8, 9\n7, 6\n", "edge_labels": "0\n0\n1\n1\n0\n1\n"}
+    dataset = imported({"skip_invalid": True}, **files)
+    assert dataset.content_id == imported().content_id
+
+
 def test_the_limit_on_nodes_is_adjustable():
     with pytest.raises(InputError, match=r"3 nodes, over the limit of 2.*max_graph_nodes"):
         imported({"settings": {"max_graph_nodes": 2}})

@@ -197,16 +197,20 @@ def names_of(dataset, level, row):
 
 def test_atoms_and_bonds_of_phenylalanine(from_smiles):
     dataset = from_smiles("smiles,y\n[NH3+][C@@H](Cc1ccccc1)C(=O)[O-],1.5\n")
-    assert names_of(dataset, "node", 0) == ["N", "1", "1", "3", "sp3", "none", "no", "no"]
-    assert names_of(dataset, "node", 1) == ["C", "3", "0", "1", "sp3", "S", "no", "no"]
-    assert names_of(dataset, "node", 4) == ["C", "2", "0", "1", "sp2", "none", "yes", "yes"]
+    plain = ["none", "none", "0"]
+    assert names_of(dataset, "node", 0) == ["N", "1", "1", "3", "sp3", "none", "no", "no", *plain]
+    assert names_of(dataset, "node", 1) == ["C", "3", "0", "1", "sp3", "S", "no", "no", *plain]
+    assert names_of(dataset, "node", 4) == ["C", "2", "0", "1", "sp2", "none", "yes", "yes", *plain]
     graph = dataset.graph(0)
     bonds = {
         pair: names_of(dataset, "edge", k) for k, pair in enumerate(zip(graph.src, graph.dst, strict=True))
     }
     assert len(bonds) == 24
-    assert bonds[0, 1] == bonds[1, 0] == ["single", "no", "no"]
-    assert (bonds[4, 5], bonds[10, 9]) == (["aromatic", "yes", "yes"], ["double", "yes", "no"])
+    assert bonds[0, 1] == bonds[1, 0] == ["single", "no", "no", "none"]
+    assert (bonds[4, 5], bonds[10, 9]) == (
+        ["aromatic", "yes", "yes", "none"],
+        ["double", "yes", "no", "none"],
+    )
 
 
 def test_an_atom_is_described_alike_however_the_molecule_is_written():

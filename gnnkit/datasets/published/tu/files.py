@@ -8,14 +8,17 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import normalise
+from gnnkit.core.text import counted
 from gnnkit.data.cells import Decimal
 from gnnkit.data.columns import lacks_reverse, offsets_of
 from gnnkit.data.numbers import Table, read_table
 from gnnkit.data.records import Array
 from gnnkit.data.schema import LEVELS, Level
+from gnnkit.datasets.published.tu.numbering import number_graphs, usable_edges
 from gnnkit.files.archives import Archive
 
 _INDICATOR = "_graph_indicator.txt"
+_NUMBERS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class TuFiles:
     labels: dict[Level, Table]
     attributes: dict[Level, Table]
     changes: list[str]
+    listed: int  # how many graphs the files number, those without nodes too
+    graph_rows: Array
     node_rows: Array
     edge_rows: Array
     node_offsets: Array
@@ -42,7 +47,7 @@ class TuFiles:
 
     def rows(self, level: Level, graph: int) -> Array | int:
         if level == "graph":
-            return graph
+            return int(self.graph_rows[graph])
         if level == "node":
             return self.node_rows[slice(*self.node_offsets[graph : graph + 2])]
         return self.edge_rows[slice(*self.edge_offsets[graph : graph + 2])]
@@ -53,32 +58,39 @@ def set_names(archive: Archive) -> list[str]:
 
 
 def read_tu(
-    archive: Archive, name: str | None = None, *, keep_repeats: bool = False, decimal: Decimal = "point"
+    archive: Archive,
+    name: str | None = None,
+    *,
+    keep_repeats: bool = False,
+    decimal: Decimal = "point",
+    skip_invalid: bool = False,
 ) -> TuFiles:
     name = _choose_set(archive, name)
     prefix = glob.escape(name)
     indicator = read_table(archive.require(prefix + _INDICATOR), whole=True, width=1)
-    owner = _owners(indicator)
-    node_counts = np.bincount(owner)
-    archive.limits.check_nodes(node_counts.max(), indicator.member)
     edges = read_table(archive.require(f"{prefix}_A.txt"), whole=True, width=2)
-    _check_edges(edges, owner)
-
-    expected = {"node": len(owner), "edge": len(edges), "graph": len(node_counts)}
     tables: dict[str, dict[Level, Table]] = {"labels": {}, "attributes": {}}
     for kind, found in tables.items():
         for level in LEVELS:
             if member := archive.find(f"{prefix}_{level}_{kind}.txt"):
-                found[level] = table = read_table(member, whole=kind == "labels", decimal=decimal)
-                if len(table) != expected[level]:
-                    below = f" below the text {table.title[-1][:40]!r}" if table.title else ""
-                    cause = f"it has {len(table)} rows{below}, but there are {expected[level]} {level}s"
-                    raise InputError(cause, path=str(member))
+                found[level] = read_table(member, whole=kind == "labels", decimal=decimal)
+    of_graphs = [found["graph"] for found in tables.values() if "graph" in found]
+    owner, graph_rows, listed = number_graphs(indicator, of_graphs, skip_invalid)
+    node_counts = np.bincount(owner)
+    archive.limits.check_nodes(node_counts.max(), indicator.member)
+    usable, of_edges = usable_edges(edges, owner, graph_rows, skip_invalid)
+
+    expected = {"node": len(owner), "edge": len(edges), "graph": listed}
+    for level, table in (each for found in tables.values() for each in found.items()):
+        if len(table) != expected[level]:
+            below = f" below the text {table.title[-1][:40]!r}" if table.title else ""
+            cause = f"it has {len(table)} rows{below}, but there are {expected[level]} {level}s"
+            raise InputError(cause, path=str(table.member))
 
     node_rows, node_offsets = np.argsort(owner, kind="stable"), offsets_of(node_counts)
     position = np.argsort(node_rows)
-    src, dst = position[edges.values - 1].T
-    edge_values = [found["edge"].values for found in tables.values() if "edge" in found]
+    src, dst = position[edges.values[usable] - 1].T
+    edge_values = [found["edge"].values[usable] for found in tables.values() if "edge" in found]
     keys = dst * len(owner) + src
     edge_rows = np.argsort(keys, kind="stable") if keep_repeats else _distinct_edges(keys, edge_values)
     src, dst = src[edge_rows], dst[edge_rows]
@@ -94,9 +106,16 @@ def read_tu(
         name,
         tables["labels"],
         tables["attributes"],
-        [*titles, *_changes(len(edges) - len(edge_rows), src, dst, edge_owner, len(owner))],
+        [
+            *titles,
+            *_without_nodes(np.setdiff1d(np.arange(listed), graph_rows)),
+            *of_edges,
+            *_changes(len(usable) - len(edge_rows), src, dst, edge_owner, len(owner)),
+        ],
+        listed,
+        graph_rows,
         node_rows,
-        edge_rows,
+        usable[edge_rows],
         node_offsets,
         offsets_of(np.bincount(edge_owner, minlength=len(node_counts))),
         src - first,
@@ -117,32 +136,6 @@ def _choose_set(archive: Archive, name: str | None) -> str:
     return matches[0]
 
 
-def _owners(indicator: Table) -> Array:
-    """Each node's graph, counted from 0."""
-    if not len(indicator):
-        raise InputError("the file is empty", path=str(indicator.member))
-    owner = indicator.values[:, 0] - 1
-    if owner.min() < 0:
-        raise indicator.error(int(owner.argmin()), f"graph {owner.min() + 1}, but graphs are numbered from 1")
-    present = np.unique(owner)
-    if present[-1] >= len(present):
-        skipped = np.flatnonzero(present != np.arange(len(present)))[0]
-        row = np.argmax(owner == present[skipped])
-        raise indicator.error(
-            int(row), f"graph {present[skipped] + 1} has nodes, but graph {skipped + 1} has none"
-        )
-    return owner
-
-
-def _check_edges(edges: Table, owner: Array) -> None:
-    for row, column in np.argwhere((edges.values < 1) | (edges.values > len(owner)))[:1]:
-        cause = f"there is no node {edges.values[row, column]}: nodes run from 1 to {len(owner)}"
-        raise edges.error(row, cause, int(column) + 1)
-    graphs = owner[edges.values - 1] + 1
-    for row in np.flatnonzero(graphs[:, 0] != graphs[:, 1])[:1]:
-        raise edges.error(row, f"this edge joins graph {graphs[row, 0]} to graph {graphs[row, 1]}")
-
-
 def _distinct_edges(keys: Array, values: list[Array]) -> Array:
     """Rows in the order of their keys, less any that repeats an edge with the same labels and attributes."""
     columns = [keys, *(column for table in values for column in table.T)]
@@ -150,6 +143,12 @@ def _distinct_edges(keys: Array, values: list[Array]) -> Array:
     keep = np.ones(len(order), dtype=bool)
     keep[1:] = np.any([np.diff(column[order]) != 0 for column in columns], axis=0)
     return order[keep]
+
+
+def _without_nodes(rows: Array) -> Iterator[str]:
+    if len(rows):
+        numbers = ", ".join(map(str, rows[:_NUMBERS_SHOWN] + 1)) + ", ..." * (len(rows) > _NUMBERS_SHOWN)
+        yield f"Left out {counted(len(rows), 'graph')} with a label but no nodes: {numbers} (counting from 1)."
 
 
 def _changes(repeats: int, src: Array, dst: Array, edge_owner: Array, nodes: int) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Any set of the TU collection (Morris et al. 2020), with stratified or published folds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
@@ -10,7 +10,7 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.data.cells import Decimal
-from gnnkit.data.records import Array, GraphColumns, GraphRecord, Split
+from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, Field, Level, Schema, numbered
 from gnnkit.data.splits import stratified_folds, stratified_order, total_for_folds
 from gnnkit.datasets.published.tu.files import TuFiles, read_tu
@@ -19,7 +19,7 @@ from gnnkit.datasets.source import Remarks, Request, StreamedPlan
 from gnnkit.files.archives import Limits
 
 VERSION = 1
-OPTIONS = {"n", "seed", "source"}
+OPTIONS = {"n", "seed", "source", "skip_invalid"}
 
 _URL = "https://www.chrsmrrs.com/graphkerneldatasets/{name}.zip"
 _WIDEST_RANGE = 256
@@ -33,11 +33,11 @@ class Settings(Limits, frozen=True):
     decimal: Decimal = "auto"
 
 
-def _categorical(level: Level, labels: Array) -> tuple[Field, Array]:
+def _categorical(level: Level, labels: Array, used: Array | slice) -> tuple[Field, Array]:
     """Classes are the labels that occur. Inputs keep gaps in their range, as published widths count them."""
     vocabulary, numbers = [], np.empty_like(labels)
     for position, column in enumerate(labels.T):
-        known = np.unique(column) if len(column) else np.zeros(1, dtype=np.int64)
+        known = np.unique(column[used]) if len(column) else np.zeros(1, dtype=np.int64)
         if level != "graph" and known[-1] - known[0] < _WIDEST_RANGE:
             known = np.arange(known[0], known[-1] + 1)
         vocabulary.append(tuple(map(str, known)))
@@ -59,29 +59,45 @@ def _numeric(level: Level, values: Array, *, beside_labels: bool) -> tuple[Field
     return Field("y", level, "target", "float32", values.shape[1:]), values
 
 
-def _columns(files: TuFiles) -> Iterator[tuple[Field, Array]]:
+def columns_of(files: TuFiles) -> Iterator[tuple[Field, Array]]:
     """Which file a column came from decides what it is. Its values never do."""
     for level in LEVELS:
         if level in files.labels:
-            yield _categorical(level, files.labels[level].values)
+            used = files.graph_rows if level == "graph" else slice(None)
+            yield _categorical(level, files.labels[level].values, used)
         if level in files.attributes:
             yield _numeric(level, files.attributes[level].values, beside_labels=level in files.labels)
 
 
+def _among(kept: Array, fold: Split) -> Split:
+    """A published fold counts the graphs without nodes too."""
+    train, val, test = (np.searchsorted(kept, fold[part][np.isin(fold[part], kept)]) for part in PARTS)
+    return Split(train, val, test)
+
+
+def record_of(files: TuFiles, columns: Mapping[Field, Array], graph: int) -> GraphRecord:
+    fields: dict[Level, dict[str, Array]] = {level: {} for level in LEVELS}
+    for field, values in columns.items():
+        fields[field.level][field.name] = values[files.rows(field.level, graph)]
+    return GraphRecord(*files.structure(graph), *fields.values())
+
+
 class Collection(StreamedPlan):
     def __init__(self, request: Request[Settings], files: TuFiles) -> None:
-        self.files, self.columns = files, dict(_columns(files))
+        self.files, self.columns = files, dict(columns_of(files))
         self.chosen, settings = np.arange(len(files)), request.settings
         classes = np.zeros(len(files))
         if "graph" in files.labels:
-            self.schema, classes = Schema(tuple(self.columns), "accuracy"), files.labels["graph"].values[:, 0]
+            self.schema = Schema(tuple(self.columns), "accuracy")
+            classes = files.labels["graph"].values[files.graph_rows, 0]
         elif "graph" in files.attributes:
             self.schema = Schema(tuple(self.columns), "mae", "standard")
         else:
             self.schema = Schema(tuple(self.columns))
 
         if settings.folds_file:
-            self.folds = read_folds(Path(settings.folds_file).expanduser(), files.name, len(files), settings)
+            published = read_folds(Path(settings.folds_file).expanduser(), files.name, files.listed, settings)
+            self.folds = [_among(files.graph_rows, fold) for fold in published]
         else:
             if request.n is not None:  # the files are often sorted by class, so a prefix would not do
                 order = stratified_order(classes, request.seed, "sample")
@@ -93,11 +109,7 @@ class Collection(StreamedPlan):
         self.total = len(self.chosen)
 
     def graphs(self) -> Iterator[GraphRecord]:
-        for graph in self.chosen.tolist():
-            fields: dict[Level, dict[str, Array]] = {level: {} for level in LEVELS}
-            for field, values in self.columns.items():
-                fields[field.level][field.name] = values[self.files.rows(field.level, graph)]
-            yield GraphRecord(*self.files.structure(graph), *fields.values())
+        return (record_of(self.files, self.columns, graph) for graph in self.chosen.tolist())
 
     def splits(self) -> Sequence[Split]:
         return self.folds
@@ -126,5 +138,11 @@ def plan(request: Request[Settings]) -> Collection:
     archive = request.files(request.entry.urls or [_URL.format(name=quote(settings.name or "", safe=""))])
     # The collection's own files have no decimal commas.
     decimal = "point" if settings.decimal == "auto" and not request.source else settings.decimal
-    files = read_tu(archive, settings.name, keep_repeats=settings.keep_repeated_edges, decimal=decimal)
+    files = read_tu(
+        archive,
+        settings.name,
+        keep_repeats=settings.keep_repeated_edges,
+        decimal=decimal,
+        skip_invalid=request.skip_invalid,
+    )
     return Collection(request, files)
