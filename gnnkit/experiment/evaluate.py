@@ -59,7 +59,7 @@ def evaluate(
     cpu: bool = False,
     data_dir: PathLike | None = None,
 ) -> list[Evaluation]:
-    """Score each finished run at or below the paths, on its own data or on `dataset`, whose split may be `all`.
+    """Score each finished run at or below the paths, on its own data or on (`all` of) `dataset`.
 
     `model` names the plug-ins again, for runs that were trained with some; a stale run is left out, with a
     warning. With `save_records`, each score is added to its run's result record in that folder.

@@ -143,7 +143,7 @@ def test_graphs_without_nodes_are_left_out_and_the_others_keep_their_labels():
 
 def test_one_label_too_many_could_be_a_heading():
     files = paths([2, 3, 4, 0], restart=False)
-    with pytest.raises(InputError, match="4 rows, but there are 3 graphs. Remove any heading"):
+    with pytest.raises(InputError, match=r"4 rows, but there are 3 graphs. Remove any heading"):
         imported(**files)
     assert imported({"skip_invalid": True}, **files).read().graph["y"].tolist() == [1, 2, 0]
 

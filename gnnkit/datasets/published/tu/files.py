@@ -148,7 +148,8 @@ def _distinct_edges(keys: Array, values: list[Array]) -> Array:
 def _without_nodes(rows: Array) -> Iterator[str]:
     if len(rows):
         numbers = ", ".join(map(str, rows[:_NUMBERS_SHOWN] + 1)) + ", ..." * (len(rows) > _NUMBERS_SHOWN)
-        yield f"Left out {counted(len(rows), 'graph')} with a label but no nodes: {numbers} (counting from 1)."
+        graphs = counted(len(rows), "graph")
+        yield f"Left out {graphs} with a label but no nodes: {numbers} (counting from 1)."
 
 
 def _changes(repeats: int, src: Array, dst: Array, edge_owner: Array, nodes: int) -> Iterator[str]:
