@@ -1,6 +1,6 @@
 """Times whole epochs on a GPU in gnnkit, eager PyG and PyG under torch.compile.
 
-    python -m benchmarks.gpu [pna gatedgcn-e gcn] [--gpu I] [--graphs 10000] [--rounds 5]
+    python -m benchmarks.gpu [pna gatedgcn-e gcn] [--gpu I] [--graphs 10000] [--rounds 5] [--out FILE.json]
 
 The data is generated: random molecules of ZINC's sizes, trained on with ZINC's recipes. An epoch is
 batching, training and validation, until the GPU has finished. All three run in float32 without TF32, and
@@ -14,26 +14,26 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.loader import DataLoader
 
+from benchmarks.molecules import molecules
 from benchmarks.training import in_pyg
 from benchmarks.training.peer import Inputs
 from gnnkit.batching.parts import Parts
 from gnnkit.cli.views.output import show, table
 from gnnkit.core.errors import InputError
+from gnnkit.core.files import write_json
 from gnnkit.core.progress import stderr
 from gnnkit.core.runs import EngineChoice
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
-from gnnkit.data.records import GraphRecord
-from gnnkit.data.splits import Counts
-from gnnkit.datasets.published.zinc import ATOMS, SCHEMA
 from gnnkit.experiment.plan import plan_runs
 from gnnkit.training.checkpoint import Position
 from gnnkit.training.engines.selection import choose_engine
@@ -41,41 +41,22 @@ from gnnkit.training.loop import Trainer
 from gnnkit.training.model import new_model
 from gnnkit.training.precision import tf32
 from gnnkit.training.runtime import StopRequest, choose_device, describe_environment, repeatable
-from tests.data.builders import stored
 
 TARGETS = {"PyG": 5, "PyG, compiled": 2}
 WARM_UP_EPOCHS = 2  # the compiler meets the short last batch in the first, and may compile again
 
 
-def molecule(random: np.random.Generator) -> GraphRecord:
-    """A branched chain with rings. Like ZINC's, it has 9 to 37 atoms, about 23, and about 25 bonds."""
-    size = int(np.clip(round(random.normal(23.2, 4.5)), 9, 37))
-    bonds = {(max(atom - 1 - int(random.random() < 0.3), 0), atom) for atom in range(1, size)}
-    rings = random.choice(size - 5, min(random.poisson(2.75), size - 5), replace=False)
-    ends = np.array(sorted(bonds | {(atom, atom + 5) for atom in rings.tolist()})).T
-    atoms = np.minimum(random.geometric(0.7, size) - 1, len(ATOMS) - 1)
-    orders = random.choice([1, 2, 3], ends.shape[1], p=[0.74, 0.25, 0.01])
-    target = np.float32((atoms == 0).sum() / 4 - len(rings))
-    return GraphRecord(
-        size, ends.ravel(), ends[::-1].ravel(), {"x": atoms}, {"x": np.tile(orders, 2)}, {"y": target}
-    )
-
-
-def molecules(train: int, folder: str) -> Dataset:
-    random, held = np.random.default_rng(0), max(train // 10, 1)
-    records = [molecule(random) for _ in range(train + 2 * held)]
-    splits = [Counts(train, held, held).split()]
-    dataset = stored(records, SCHEMA, splits, name="molecules", shard_size=1000, data_dir=folder)
-    dataset.entry = "zinc"  # which is what recipes go by
-    return dataset
-
-
-class Structure(NamedTuple):
+@dataclass
+class Structure:
     """What the networks read of a PyG batch, as plain tensors that the compiler can trace."""
 
     edge_index: Tensor
     batch: Tensor
     ptr: Tensor
+    adjacency: tuple[Tensor, ...] | None = None  # the first layer leaves it for the others
+
+    def __contains__(self, name: str) -> bool:
+        return getattr(self, name) is not None
 
     @property
     def num_graphs(self) -> int:
@@ -134,10 +115,15 @@ def spread(values: list[float]) -> str:
     return f"{median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
 
 
-def compare(
-    model: str, dataset: Dataset, device: torch.device, options: argparse.Namespace
-) -> tuple[EngineChoice, bool]:
-    """gnnkit's engine, and whether it met both targets."""
+@dataclass
+class Figures:
+    engine: EngineChoice
+    met_targets: bool
+    start_up_seconds: dict[str, float]
+    epoch_seconds: dict[str, list[float]]
+
+
+def compare(model: str, dataset: Dataset, device: torch.device, options: argparse.Namespace) -> Figures:
     spec = plan_runs(model, dataset)[0]
     torch.compiler.reset()  # the networks share a class, and so the compiler's limit on versions of it
     contestants: dict[str, Any] = {}
@@ -175,7 +161,7 @@ def compare(
         params = sum(parameter.numel() for parameter in each.network.parameters())
         rows.add_row(name, f"{params:,}", f"{start_up[name]:.1f}", spread(epochs[name]), *verdict)
     show(rows)
-    return choice, met
+    return Figures(choice, met, start_up, epochs)
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -189,6 +175,7 @@ def main(arguments: list[str] | None = None) -> int:
         "--workers", type=int, default=min((os.cpu_count() or 1) - 1, 4), help="of PyG's loader"
     )
     parser.add_argument("--compiler", default="inductor", help="the backend of torch.compile")
+    parser.add_argument("--out", type=Path, help="a JSON file for the figures")
     options = parser.parse_args(arguments)
     try:
         device = choose_device(None if options.cpu else options.gpu, options.cpu)
@@ -203,14 +190,18 @@ def main(arguments: list[str] | None = None) -> int:
         show(f"{environment.hardware}; " + ", ".join(map(" ".join, environment.versions.items())))
         show(f"{options.graphs:,} generated molecules of {nodes:.1f} nodes and {edges:.1f} edges", "")
         results = {model: compare(model, dataset, device, options) for model in options.models}
+    if options.out:
+        write_json(options.out, {"environment": environment, "graphs": options.graphs, "models": results})
     if options.cpu:
         show("These are times on the CPU, and say nothing of the targets.")
         return 0
     judged = "H100" in environment.hardware
-    failures = [
-        f"{model} was not captured: {each.reason}" for model, (each, _) in results.items() if each.reason
-    ]
-    failures += [f"{model} missed a target" for model, (_, met) in results.items() if judged and not met]
+    failures = []
+    for model, figures in results.items():
+        if figures.engine.name != "captured":
+            failures.append(f"{model} was not captured: {figures.engine.reason}")
+        if judged and not figures.met_targets:
+            failures.append(f"{model} missed a target")
     show(*failures, *([] if judged else ["The targets are for an H100, so they are not judged here."]))
     return 1 if failures else 0
 

@@ -1,5 +1,6 @@
 """Where a run executes, and the process-wide state that it borrows and gives back."""
 
+import functools
 import importlib.metadata
 import os
 import platform
@@ -16,6 +17,7 @@ import torch
 import torch.utils.deterministic
 
 from gnnkit.core.errors import InputError, Stopped
+from gnnkit.core.progress import log
 from gnnkit.core.runs import Environment
 from gnnkit.core.spec import RunSpec
 from gnnkit.core.version import __version__
@@ -27,16 +29,39 @@ _ROWS_FOR_A_THREAD = 10_000
 
 
 def choose_device(gpu: int | None = None, cpu: bool = False) -> torch.device:
-    """The GPU asked for; else the first one, if there is one and `cpu` is not set; else the CPU."""
+    """The GPU asked for; else the first one, if it works and `cpu` is not set; else the CPU."""
     if gpu is not None and cpu:
         raise InputError("give --gpu or --cpu, not both")
     count = 0 if cpu else torch.cuda.device_count()
     if gpu is not None and not 0 <= gpu < count:
         found = f"GPUs 0 to {count - 1}" if count else "no GPU"
         raise InputError(f"--gpu {gpu}: torch {torch.__version__} finds {found}; use --cpu to run on the CPU")
-    if count:  # cuBLAS reads this once, at its first product
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    return torch.device("cuda", gpu or 0) if count else torch.device("cpu")
+    if not count:
+        return torch.device("cpu")
+    # cuBLAS reads this once, at its first product.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    device = torch.device("cuda", gpu or 0)
+    fault = _why_unusable(device)
+    if fault and gpu is not None:
+        raise InputError(f"--gpu {gpu}: {fault}; use --cpu to run on the CPU")
+    if fault:
+        _warn_once(f"Using the CPU, since {fault}. Pass --cpu to choose that yourself.")
+    return torch.device("cpu") if fault else device
+
+
+def _why_unusable(device: torch.device) -> str | None:
+    """torch also counts a GPU whose driver or chip is too old for it, and fails at the first operation."""
+    try:
+        torch.ones(2, device=device).sum().item()
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        return f"torch {torch.__version__} cannot compute on GPU {device.index} ({cause})"
+    return None
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 def useful_threads(dataset: Dataset, spec: RunSpec) -> int:

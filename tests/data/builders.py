@@ -83,7 +83,9 @@ def as_networkx(record):
     return graph
 
 
-def stored(records, schema=EVERY_KIND, splits=None, *, name="made", shard_size=4, notes=(), **options):
+def stored(
+    records, schema=EVERY_KIND, splits=None, *, name="made", entry="sbm", shard_size=4, notes=(), **options
+):
     """The records as a dataset, by way of a source that yields them."""
 
     class Given(StreamedPlan):
@@ -100,7 +102,7 @@ def stored(records, schema=EVERY_KIND, splits=None, *, name="made", shard_size=4
     nothing = msgspec.defstruct("Settings", [])
     source = types.SimpleNamespace(VERSION=1, OPTIONS=(), Settings=nothing, plan=lambda request: Given())
     with mock.patch.object(sys.modules[generate.__module__], "find_source", lambda name: source):
-        return generate("sbm", alias=name, settings={"shard_size": shard_size}, **options)
+        return generate(entry, alias=name, settings={"shard_size": shard_size}, **options)
 
 
 def write_zip(path, members):
