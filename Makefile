@@ -72,10 +72,18 @@ NEEDS_A_GPU := import sys, torch; sys.exit(None if torch.cuda.is_available() els
 NEEDS_TRITON := import torch; from gnnkit.ops.dispatch import why_no_triton; \
     raise SystemExit(why_no_triton(torch.device("cuda", 0)))
 
-# Without these two guards the tests would pass on the CPU's stand-ins, or skip.
+# `make gpu-check PYTHON=python3` installs nothing, and uses that Python's own packages.
+GPU_PYTHON := $(if $(filter command,$(origin PYTHON)),$(PYTHON),$(BIN)/python)
+FIRST_COMMAND := tests/gpu/test_first_command.py
+
 gpu-check: export TRITON_INTERPRET = 0
-gpu-check: install
-	@.venv/bin/python -c '$(NEEDS_A_GPU)'
-	@.venv/bin/python -c '$(NEEDS_TRITON)'
-	GNNKIT_TEST_GPU=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 tests/gpu tests/ops/triton/compared $(PYTEST_ARGS)
-	.venv/bin/python -m benchmarks.gpu $(BENCHMARK_ARGS)
+gpu-check: export GNNKIT_TEST_GPU = 1
+gpu-check: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+# Without the first two lines the tests would pass on the CPU's stand-ins, or skip.
+gpu-check: $(if $(filter command,$(origin PYTHON)),,install)
+	@$(GPU_PYTHON) -c '$(NEEDS_A_GPU)'
+	@$(GPU_PYTHON) -c '$(NEEDS_TRITON)'
+	$(GPU_PYTHON) -m pytest $(FIRST_COMMAND)
+	$(GPU_PYTHON) -m pytest --numprocesses auto --maxprocesses 12 --ignore $(FIRST_COMMAND) \
+	    tests/gpu tests/ops/triton/compared $(PYTEST_ARGS)
+	$(GPU_PYTHON) -m benchmarks.gpu --out gpu-check.json $(BENCHMARK_ARGS)
