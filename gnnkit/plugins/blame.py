@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gnnkit.core.errors import GnnkitError, InputError, RunFailed
 from gnnkit.plugins.finding import Plugin
-from gnnkit.plugins.importing import PREFIX
+from gnnkit.plugins.importing import PREFIX, raise_refusal
 from gnnkit.plugins.sources import find_library
 
 Place = tuple[str, int]
@@ -25,6 +25,7 @@ class Blame:
     """Finds the place to show: the innermost line in the plug-ins' files, or else in their packages."""
 
     def __init__(self, *plugins: Plugin) -> None:
+        self._plugins = plugins
         self._name = " or ".join(plugin.name for plugin in plugins)
         self._installed = not any(plugin.sources for plugin in plugins)
         self._homes = [source.path for each in plugins for source in each.sources.values() if source.text]
@@ -38,7 +39,7 @@ class Blame:
     ) -> Iterator[None]:
         """For the import, or for a constructor, whose failed assertion or ValueError becomes a `refusal`."""
         try:
-            with redirect_stdout(sys.stderr):  # stdout is for results alone
+            with self._users_code():
                 yield
         except (Exception, SystemExit) as error:
             if isinstance(error, refusal if constructor else GnnkitError):
@@ -49,10 +50,17 @@ class Blame:
     @contextmanager
     def while_running(self, function: object, hint: Callable[[Exception], str]) -> Iterator[None]:
         try:
-            with redirect_stdout(sys.stderr):
+            with self._users_code():
                 yield
         except Exception as error:
             raise PluginFailed(f"{self.explain(error, function)}{hint(error)}") from error
+
+    @contextmanager
+    def _users_code(self) -> Iterator[None]:
+        with redirect_stdout(sys.stderr):  # stdout is for results alone
+            yield
+        for plugin in self._plugins:
+            raise_refusal(plugin)
 
     def explain(
         self,

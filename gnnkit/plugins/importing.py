@@ -6,13 +6,14 @@ Its modules live under a private package named after that text. So an edit is ne
 
 import builtins
 import importlib
+import inspect
 import sys
 from collections.abc import Mapping, Sequence
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from gnnkit.core.dgl import import_dgl
 from gnnkit.core.ids import id_of, short
@@ -21,15 +22,45 @@ from gnnkit.plugins.sources import Source, is_own
 
 PREFIX = "gnnkit_plugin_"
 
+_refusals: dict[str, ImportError] = {}
+
 
 def import_plugin(plugin: Plugin) -> ModuleType:
     if not plugin.sources:
         _prepare(plugin.module)
         return importlib.import_module(plugin.module)
-    package = PREFIX + short(id_of([plugin.source_id, str(plugin.sources[plugin.module].path)]))
+    package, known = _package_of(plugin), set(sys.modules)
     if package not in sys.modules:
         sys.meta_path.insert(0, _Importer(package, plugin.sources))
-    return importlib.import_module(f"{package}.{plugin.module}")
+    module = importlib.import_module(f"{package}.{plugin.module}")
+    raise_refusal(plugin)
+    # `importlib.import_module` passes by the plug-in's own `__import__`.
+    for name in sorted(sys.modules.keys() - known - plugin.sources.keys()):
+        file = inspect.getattr_static(sys.modules[name], "__file__", None)
+        if (
+            not name.startswith(PREFIX)
+            and isinstance(file, str)
+            and Path(file).is_file()
+            and is_own(name, file)
+        ):
+            _refuse(package, name, "name it in an import statement")
+    return module
+
+
+def raise_refusal(plugin: Plugin) -> None:
+    """The plug-in's own `try` may have swallowed it, and its fall-back must not train in silence."""
+    if _refusals and plugin.sources and (refusal := _refusals.get(_package_of(plugin))):
+        raise refusal
+
+
+def _package_of(plugin: Plugin) -> str:
+    return PREFIX + short(id_of([plugin.source_id, str(plugin.sources[plugin.module].path)]))
+
+
+def _refuse(package: str, module: str, remedy: str) -> NoReturn:
+    cause = f"{module} is found only while the plug-in runs, so an edit of it would go unnoticed; {remedy}"
+    _refusals[package] = ImportError(cause)
+    raise _refusals[package]
 
 
 def _prepare(module: str) -> None:
@@ -69,8 +100,6 @@ class _Importer(MetaPathFinder, Loader):
         module = builtins.__import__(name, globals, locals, fromlist)
         # Compiled code imports through here too, with an empty list where a statement passes None.
         if fromlist != [] and is_own(name, getattr(sys.modules.get(name), "__file__", None)):
-            raise ImportError(
-                f"{name} is found only while the plug-in runs, so an edit of it would go unnoticed; "
-                "put it beside the plug-in or on PYTHONPATH instead of changing sys.path"
-            )
+            remedy = "put it beside the plug-in or on PYTHONPATH instead of changing sys.path"
+            _refuse(self._package, name, remedy)
         return module

@@ -65,26 +65,23 @@ def read_sources(path: Path) -> tuple[str, dict[str, Source]]:
     waiting[entry] = path
 
     sources: dict[str, Source] = {}
+    folders = [root, Path.cwd()]
     while waiting:
         module, file = waiting.popitem()
         text = b"" if file.is_dir() else read_bytes(file)
         sources[module] = Source(file, text, is_package=file.is_dir() or file.name == "__init__.py")
-        for imported in _imports(module, sources[module]):
-            known = imported in sources or imported in waiting
-            if not known and (found := _locate(imported, [root, Path.cwd()])):
-                waiting[imported] = found
+        for written in _imports(module, sources[module]):
+            for imported in _expanded(written, folders):
+                known = imported in sources or imported in waiting
+                if not known and (found := _locate(imported, folders)):
+                    waiting[imported] = found
     return entry, sources
 
 
 def _imports(module: str, source: Source) -> Iterator[str]:
     """Every module that an import statement may mean, wherever it stands, with the packages above it."""
-    try:
-        tree = ast.parse(source.text, str(source.path))
-    except (SyntaxError, ValueError) as error:
-        cause = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
-        raise InputError(cause, path=source.path, line=getattr(error, "lineno", None) or None) from error
     package = module.split(".") if source.is_package else module.split(".")[:-1]
-    for node in ast.walk(tree):
+    for node in ast.walk(_parsed(source.text, source.path)):
         if isinstance(node, ast.Import):
             names = [alias.name.split(".") for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -93,6 +90,28 @@ def _imports(module: str, source: Source) -> Iterator[str]:
         else:
             continue
         yield from (".".join(name[:depth]) for name in names for depth in range(1, len(name) + 1))
+
+
+def _expanded(module: str, folders: Sequence[Path]) -> list[str]:
+    """`from package import *` also imports the submodules that the package's `__all__` lists."""
+    package, _, last = module.rpartition(".")
+    if last != "*":
+        return [module]
+    file = _locate(package, folders) if package else None
+    if file is None or file.name != "__init__.py":
+        return []
+    statements = [list(ast.walk(each)) for each in _parsed(read_bytes(file), file).body]
+    listing = [each for each in statements if any(getattr(node, "id", "") == "__all__" for node in each)]
+    texts = [node.value for each in listing for node in each if isinstance(node, ast.Constant)]
+    return [f"{package}.{text}" for text in texts if isinstance(text, str) and text.isidentifier()]
+
+
+def _parsed(text: bytes, path: Path) -> ast.Module:
+    try:
+        return ast.parse(text, str(path))
+    except (SyntaxError, ValueError) as error:
+        cause = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
+        raise InputError(cause, path=path, line=getattr(error, "lineno", None) or None) from error
 
 
 def _locate(module: str, folders: Sequence[Path]) -> Path | None:

@@ -129,3 +129,40 @@ def test_a_package_adds_a_layer_by_entry_point(monkeypatch, cli, small):
         assert find_model("lab-conv").source_id != before
     finally:
         installed_layers.cache_clear(), list_models.cache_clear()
+
+
+@pytest.mark.parametrize("caught", ["ImportError", "Exception", "BaseException"])
+def test_a_fall_back_cannot_swallow_the_refusal(monkeypatch, caught):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    write(f"hidden/fast_{caught}.py", "")
+    lines = [
+        "import os, sys",
+        "sys.path.append(os.path.abspath('hidden'))",
+        "try:",
+        f"    import fast_{caught}",
+    ]
+    write("mine.py", "\n".join([*lines, f"except {caught}:", "    pass"]))
+    with pytest.raises(InputError, match=r"mine\.py, line 4: .*an edit of it would go unnoticed"):
+        load_layer(find_plugin("mine.py:Mine"))
+
+
+def test_a_module_imported_by_a_computed_name_is_refused(monkeypatch):
+    write("hidden/by_name.py", "")
+    monkeypatch.syspath_prepend(Path("hidden").absolute())
+    write("mine.py", "import importlib\nimportlib.import_module('by_' + 'name')")
+    with pytest.raises(InputError, match=r"by_name is found only .* an import statement"):
+        load_layer(find_plugin("mine.py:Mine"))
+
+
+def test_a_star_brings_the_submodules_that_a_package_lists():
+    write("parts/__init__.py", "__all__ = ['first']\n__all__ += ['second']")
+    write("parts/first.py", "number = 1")
+    write("parts/unlisted.py", "")
+    write("mine.py", "from parts import *\ndef value(): return first.number + second.number")
+    ids = set()
+    for number in (10, 20):
+        write("parts/second.py", f"number = {number}")
+        assert value_of("mine.py:X") == 1 + number
+        ids.add(find_plugin("mine.py:X").source_id)
+    assert len(ids) == 2
+    assert "parts.unlisted" not in find_plugin("mine.py:X").sources
