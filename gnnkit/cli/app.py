@@ -39,6 +39,7 @@ COMMANDS: LazyTable[Callable[..., None]] = LazyTable(
     }
 )
 
+_SIGPIPE = 13  # Windows has broken pipes, but no such signal
 _DEBUG = inspect.Parameter(
     "debug",
     inspect.Parameter.KEYWORD_ONLY,
@@ -76,7 +77,7 @@ def _with_error_handling(command: Callable[..., None]) -> Callable[..., None]:
             command(**options)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(128 + signal.SIGPIPE) from None
+            raise typer.Exit(128 + _SIGPIPE) from None
         except (GnnkitError, Stopped, KeyboardInterrupt, OSError, MemoryError) as error:
             if debug:
                 traceback.print_exc()

@@ -3,6 +3,7 @@
 import importlib
 import logging
 import sys
+import time
 from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
@@ -16,6 +17,9 @@ from gnnkit.core.errors import GnnkitError, InputError
 
 Task = TypeVar("Task", bound=Hashable)
 Endings = Generator[tuple[Task, str | None], None, None]
+
+# NFS remembers for up to a minute that a file was missing.
+LATEST_FILE_SECONDS = 90.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,16 @@ class Executor(Protocol):
 
         A task whose process dies is started again, so `work` must be able to resume.
         """
+
+
+def eventually(visible: Callable[[], object]) -> bool:
+    """Wait for what another machine has written to show here. False if it never does."""
+    deadline = time.monotonic() + LATEST_FILE_SECONDS
+    while not visible():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(LATEST_FILE_SECONDS / 100)
+    return True
 
 
 def import_extra(package: str, executor: str) -> ModuleType:

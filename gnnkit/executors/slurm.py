@@ -13,7 +13,7 @@ from typing import Any, Generic
 
 from gnnkit.core.errors import InputError, Stopped
 from gnnkit.core.progress import log
-from gnnkit.executors.base import Endings, Resources, Task, as_worker, import_extra
+from gnnkit.executors.base import Endings, Resources, Task, as_worker, eventually, import_extra
 from gnnkit.executors.workers import ATTEMPTS
 
 _DEFAULT_MINUTES = 240
@@ -27,6 +27,7 @@ _OURS = {
     **dict.fromkeys(["output", "error", "signal"], "submitit needs it"),
     "cpus_per_task": "it follows from --threads, or from --workers",
 }
+_GONE = "GONE"
 _INTERRUPTED = "was interrupted"
 
 
@@ -39,6 +40,10 @@ def checked_option(key: str, value: object) -> dict[str, Any]:
         raise InputError(f"Slurm's {key} cannot be set: {_OURS[name]}")
     if not isinstance(value, (str, int)) or not str(value).isprintable():
         raise InputError(f"Slurm's {key} must be a whole number or one line of text, not {value!r}")
+    if name in ("cluster", "clusters"):
+        if value == "all" or "," in str(value):  # two clusters may give their jobs the same number
+            raise InputError(f"Slurm's {key} must name one cluster, not {value!r}")
+        name = "clusters"
     return {} if value is False else {name: _minutes(value) if name == "time" else value}
 
 
@@ -76,15 +81,19 @@ class Slurm:
             self._options |= checked_option(key, value)
 
     def map(self, work: Callable[[Task], None], tasks: Sequence[Task]) -> Endings[Task]:
-        queued: dict[Any, Task] = {}
+        waiting, queued = list(tasks), dict[Any, Task]()
         deaths, started = Counter[Task](), time.monotonic()
+        cluster = [f"--clusters={self._options['clusters']}"] if "clusters" in self._options else []
         try:
-            self._submit(work, tasks, queued)
-            log.info("Their logs are in %s. Ctrl-C cancels them, and the same command resumes.", self._folder)
-            while queued:
+            while waiting or queued:
+                # Slurm limits each array by itself, so under --jobs only one is there at a time.
+                while waiting and not (self.resources.jobs and queued):
+                    self._submit(work, waiting[:_LARGEST_ARRAY], queued)
+                    del waiting[:_LARGEST_ARRAY]
                 time.sleep(min(1 + (time.monotonic() - started) / 20, _LONGEST_PAUSE))
-                again = []
-                for job, state in _ended(queued):
+                ended = _ended(queued, cluster)
+                _await_results([job for job, state in ended if state in ("COMPLETED", _GONE)])
+                for job, state in ended:
                     task, (reported, failure) = queued.pop(job), _report(job)
                     if reported and failure != _INTERRUPTED:
                         yield task, failure
@@ -93,18 +102,16 @@ class Slurm:
                     ending = (
                         f"Slurm job {job.job_id} {failure or f'ended as {state}'}; see {job.paths.stdout}"
                     )
-                    if state == "CANCELLED" or deaths[task] >= ATTEMPTS:
-                        yield (
-                            task,
-                            f"Slurm job {job.job_id} was cancelled" if state == "CANCELLED" else ending,
-                        )
+                    if state == "CANCELLED":
+                        yield task, f"Slurm job {job.job_id} was cancelled"
+                    elif deaths[task] >= ATTEMPTS:
+                        yield task, ending
                     else:
                         log.warning("%s. It is submitted again.", ending)
-                        again.append(task)
-                self._submit(work, again, queued)
+                        waiting.append(task)
         finally:
-            if queued:
-                subprocess.run(["scancel", "--quiet", *{job.job_id.partition("_")[0] for job in queued}])
+            if arrays := {job.job_id.partition("_")[0] for job in queued}:
+                subprocess.run(["scancel", "--quiet", *cluster, *arrays])
 
     def _submit(self, work: Callable[[Task], None], tasks: Sequence[Task], queued: dict[Any, Task]) -> None:
         submitit = import_extra("submitit", "slurm")
@@ -122,26 +129,29 @@ class Slurm:
             wckey=None,
             additional_parameters={"requeue": True, **self._options},
         )
-        for start in range(0, len(tasks), _LARGEST_ARRAY):
-            array = tasks[start : start + _LARGEST_ARRAY]
-            try:
-                jobs = executor.map_array(_Job(work), array)
-            except submitit.core.utils.FailedJobError as error:
-                raise InputError(f"Slurm refused the jobs: {str(error).strip()}") from error
-            queued.update(zip(jobs, array, strict=True))
-            log.info("Submitted %d to Slurm as job %s.", len(jobs), jobs[0].job_id.partition("_")[0])
+        try:
+            jobs = executor.map_array(_Job(work), tasks)
+        except submitit.core.utils.FailedJobError as error:
+            raise InputError(f"Slurm refused the jobs: {str(error).strip()}") from error
+        queued.update(zip(jobs, tasks, strict=True))
+        log.info("Submitted %d to Slurm as job %s.", len(jobs), jobs[0].job_id.partition("_")[0])
+        log.info("Their logs are in %s. Ctrl-C cancels them, and the same command resumes.", self._folder)
 
 
-def _ended(jobs: Iterable[Any]) -> list[tuple[Any, str]]:
+def _await_results(jobs: Sequence[Any]) -> None:
+    eventually(lambda: all(job.paths.result_pickle.exists() for job in jobs))
+
+
+def _ended(jobs: Iterable[Any], cluster: Sequence[str]) -> list[tuple[Any, str]]:
     """From squeue, since submitit's own watch needs Slurm's accounting, which not every cluster keeps."""
-    command = ["squeue", "--noheader", "--all", "--array", "--states=all", "--format=%i %T"]
+    command = ["squeue", *cluster, "--noheader", "--all", "--array", "--states=all", "--format=%i %T"]
     listing = subprocess.run([*command, "--user", getpass.getuser()], capture_output=True, text=True)
     if listing.returncode:
         log.warning("squeue failed, and will be asked again: %s", listing.stderr.strip())
         return []
-    states = dict(line.split()[:2] for line in listing.stdout.splitlines())
+    states = dict(line.split()[:2] for line in listing.stdout.splitlines() if line.strip())
     found = [(job, states.get(job.job_id)) for job in jobs]
-    return [(job, state or "GONE") for job, state in found if state is None or state in _ENDED]
+    return [(job, state or _GONE) for job, state in found if state is None or state in _ENDED]
 
 
 def _report(job: Any) -> tuple[bool, str | None]:

@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +16,7 @@ from gnnkit.core.runs import Failure, RunFolder
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.executors import Executor
-from gnnkit.executors.base import Endings
+from gnnkit.executors.base import Endings, eventually
 from gnnkit.experiment.protocols import is_settled, known_specs, next_specs, undecided_folds
 from gnnkit.experiment.runner import Placement, RunTask, train_task
 
@@ -72,6 +73,7 @@ def carry_out(
     if executor is None:
         _verify_finished(tasks, runs_dir)
     worker, tried = _Worker(runs_dir.absolute(), placement), set[str]()
+    patient = executor is not None
     while stage := _ready(tasks, runs_dir, tried):
         tried |= {task.spec.run_id for task in stage}
         # A run that another process is training is waited for, so it goes last.
@@ -82,7 +84,9 @@ def carry_out(
         with closing(endings):
             for number, (task, failure) in enumerate(endings, 1):
                 folder = RunFolder.of(task.spec, runs_dir)
-                if not folder.finished and not folder.failure():
+                if patient and not failure:  # once it has waited in vain, the folder is not shared
+                    patient = eventually(partial(_has_ended, folder))
+                if not _has_ended(folder):
                     write_json(folder.failure_file, Failure(failure or _UNSHARED))
                 ending = "Trained" if folder.finished else "Failed"
                 log.info("[%d/%d] %s %s", number, len(stage), ending, folder.path)
@@ -94,6 +98,10 @@ def carry_out(
         else each
         for each in states(tasks, runs_dir, verify_candidates=executor is not None)
     ]
+
+
+def _has_ended(folder: RunFolder) -> bool:
+    return folder.finished or bool(folder.failure())
 
 
 def _ready(tasks: Sequence[RunTask], runs_dir: Path, tried: Collection[str] = ()) -> list[RunTask]:

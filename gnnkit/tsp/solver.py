@@ -34,7 +34,7 @@ def solve(
 ) -> Solution:
     """The shortest closed tour through an (n, 2) array of points in the plane, or through an `Instance`.
 
-    `solver` is builtin, concorde, or auto for Concorde where it is installed. `max_lp_solves` limits the
+    `solver` is builtin, concorde, or auto, which is builtin as the faster. `max_lp_solves` limits the
     built-in solver's work; the tour may then be unproven. Concorde works in a new folder under `scratch`.
     """
     instance = points if isinstance(points, Instance) else Instance.from_points(points)
@@ -69,19 +69,15 @@ def _shortest(rounded: Instance, solver: str, limit: int | None, scratch: Path |
 def choose_solver(name: str, max_lp_solves: int | None = None) -> str:
     """`builtin` or `concorde`, for any of `SOLVERS`."""
     name = choose(name, SOLVERS, "solver")
-    if max_lp_solves is not None:
-        if max_lp_solves < 0:
-            raise InputError(f"max_lp_solves must be at least 0, not {max_lp_solves}")
-        if name == "concorde":
-            raise InputError("Concorde cannot be limited by max_lp_solves; use --solver builtin")
+    if max_lp_solves is not None and max_lp_solves < 0:
+        raise InputError(f"max_lp_solves must be at least 0, not {max_lp_solves}")
+    if name != "concorde":
         return "builtin"
-    if name == "builtin":
-        return name
-    if find_concorde():
-        return "concorde"
-    if name == "concorde":
+    if max_lp_solves is not None:
+        raise InputError("Concorde cannot be limited by max_lp_solves; use --solver builtin")
+    if not find_concorde():
         raise InputError(
             "Concorde was not found: there is no `concorde` program on the PATH, and pyconcorde is not "
             "installed. --solver builtin needs neither"
         )
-    return "builtin"
+    return name

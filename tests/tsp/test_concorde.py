@@ -81,7 +81,7 @@ def test_the_choice_of_solver(no_concorde, stand_in_concorde):
     with pytest.raises(InputError, match="Concorde was not found"):
         choose_solver("concorde")
     stand_in_concorde()
-    assert [choose_solver("auto"), choose_solver("Builtin")] == ["concorde", "builtin"]
+    assert [choose_solver("auto"), choose_solver("Concorde")] == ["builtin", "concorde"]
     assert choose_solver("auto", max_lp_solves=5) == "builtin"
     with pytest.raises(InputError, match="cannot be limited"):
         choose_solver("concorde", max_lp_solves=5)

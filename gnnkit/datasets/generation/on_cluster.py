@@ -11,6 +11,7 @@ from gnnkit.core.progress import log, track
 from gnnkit.data.staging import Staging
 from gnnkit.datasets.generation.fill_staging import Job
 from gnnkit.datasets.source import IndexedPlan
+from gnnkit.executors.base import eventually
 from gnnkit.executors.workers import run_in_workers
 
 _MOST_BUNDLES = 500  # a scheduler's job for each of 12,000 tours would mostly be overhead
@@ -66,6 +67,7 @@ def produce_on_cluster(
         for bundle, failure in endings:
             failures += [failure] if failure else []
             tracker.advance(0 if failure else sum(map(len, bundle)))
+    eventually(lambda: failures or not sum(map(len, staging.missing(total, total))))
     if missing := sum(map(len, staging.missing(total, total))):
         causes = failures[:_FAILURES_SHOWN] or [f"every machine must see {staging.folder}"]
         ending = "No graph was replaced. The finished ones are kept for the next attempt."

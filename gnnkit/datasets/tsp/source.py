@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.progress import log
 from gnnkit.core.seeds import stream
 from gnnkit.data.records import PARTS, GraphColumns, GraphRecord, Part, Split
 from gnnkit.data.splits import Counts
@@ -51,8 +50,6 @@ class _Tours(IndexedPlan):
         self.costly = solves
         if solves:
             self.solver = choose_solver(request.solver or "auto", self.settings.max_lp_solves)
-            if self.solver == "concorde" and request.solver in (None, "auto"):
-                log.info("Solving with Concorde, as it is installed; --solver builtin is usually faster")
 
     def _solved(self, instance: Instance) -> GraphRecord:
         limit = self.settings.max_lp_solves
