@@ -1,5 +1,6 @@
 """Reading and writing PyTorch Geometric's `Data` objects. Only its own classes and tensors are unpickled."""
 
+import io
 import pickle
 import re
 import warnings
@@ -198,5 +199,6 @@ def write(records: Sequence[GraphRecord], path: Path) -> None:
         tensors = {key: torch.tensor(values) for key, values in arrays.items()}
         edge_index = torch.tensor(np.stack([record.src, record.dst]), dtype=torch.long)
         graphs.append(data.Data(edge_index=edge_index, num_nodes=record.num_nodes, **tensors))
-    with path.open("wb") as file:
-        torch.save(graphs, file)
+    saved = io.BytesIO()  # torch would report a full disk as an error of its own
+    torch.save(graphs, saved)
+    path.write_bytes(saved.getbuffer())

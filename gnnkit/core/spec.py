@@ -11,6 +11,8 @@ from msgspec import Meta
 
 from gnnkit.core.ids import id_of
 
+MOST_LAYERS, MOST_PARAMETERS = 2000, 1_000_000_000
+
 Count = Annotated[int, Meta(ge=1)]
 Natural = Annotated[int, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
@@ -32,7 +34,7 @@ class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
 
 class ModelSettings(Frozen, frozen=True):
-    layers: Count = 4
+    layers: Annotated[int, Meta(ge=1, le=MOST_LAYERS)] = 4
     width: Count | None = None
     params: Count | None = None  # the budget that decides the width, where that is not given
     last_width: Count | None = None
@@ -127,6 +129,7 @@ class ModelRef(Frozen, frozen=True):
     network: str = "stack"
     layer: str | None = None
     source_id: str | None = None  # the hash of a plug-in's source
+    revision: int = 1  # of the built-in network's and layer's equations
 
 
 class Published(Frozen, frozen=True):

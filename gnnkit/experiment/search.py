@@ -1,5 +1,6 @@
 """A search, whether a study's or the nested protocol's: the points to try, and the one that wins."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from statistics import fmean
@@ -12,6 +13,8 @@ from gnnkit.tasks.metrics import find_metric
 T = TypeVar("T")
 Grid = Mapping[str, Sequence[Any]]
 
+MOST_GRID_POINTS = 100_000
+
 
 def check_axis(key: str, values: object) -> None:
     if not isinstance(values, (list, tuple)) or not values:
@@ -20,6 +23,10 @@ def check_axis(key: str, values: object) -> None:
 
 def grid_points(grid: Grid) -> list[dict[str, Any]]:
     """The last axis changes fastest. An empty grid has one point, which sets nothing."""
+    if (count := math.prod(map(len, grid.values()))) > MOST_GRID_POINTS:
+        raise InputError(
+            f"the grid has {count:,} points, and the limit is {MOST_GRID_POINTS:,}", about=tuple(grid)
+        )
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 

@@ -1,15 +1,20 @@
 """Builds a network, at a given width or at the widest within a budget."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import msgspec
 import torch
 from torch import nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch.nn.parameter import is_lazy
 
+from gnnkit.batching.memory import usable_memory
 from gnnkit.batching.statistics import Statistics
 from gnnkit.core.errors import InputError
-from gnnkit.core.spec import ModelRef, ModelSettings
+from gnnkit.core.spec import MOST_PARAMETERS, ModelRef, ModelSettings
 from gnnkit.data.schema import Level, Schema
 from gnnkit.models.arguments import share_out
 from gnnkit.models.network import Blueprint, Network
@@ -19,6 +24,11 @@ from gnnkit.plugins.finding import Plugins
 
 _WIDEST = 1 << 13
 _LONGEST_GAP = 64  # between two widths that a layer accepts
+_BYTES_PER_PARAMETER = 16  # with its gradient and Adam's two moments
+
+
+class TooLarge(InputError):
+    pass
 
 
 class Builder:
@@ -39,19 +49,25 @@ class Builder:
     def build(self, width: int | None) -> Network:
         settings = msgspec.structs.replace(self._plan.settings, width=width)
         try:
-            return self._network(replace(self._plan, settings=settings), **self._arguments)
-        except RuntimeError as error:
-            if not any(sign in str(error) for sign in ("can't allocate memory", "overflow")):
+            with _within_memory():
+                return self._network(replace(self._plan, settings=settings), **self._arguments)
+        except Exception as error:
+            if not _is_too_large(error):
                 raise
-            raise InputError(
-                f"{self._name} does not fit in memory at model.width = {width}", about="model.width"
-            ) from error
+            raise TooLarge(
+                f"{self._name} does not fit in memory at model.width = {width}; "
+                f"this machine can train {_most_parameters():,} parameters at the most",
+                about="model.width",
+            ) from None
 
     def choose_width(self) -> int | None:
         """The width that the settings give, or else the widest within their budget."""
         width, budget = self._plan.settings.width, self._plan.settings.params
         if width is not None or budget is None:
             return width
+        if budget > _most_parameters():
+            cause = f"this machine's memory can train {_most_parameters():,} parameters, not {budget:,}"
+            raise InputError(cause, about=("params", "model.params"))
         # Doubling first keeps every trial network near the budget in size.
         fits, too_wide = 0, 8
         while too_wide <= _WIDEST and self._narrowed(too_wide)[1] <= budget:
@@ -73,12 +89,41 @@ class Builder:
             try:
                 with torch.random.fork_rng(devices=[]):
                     return width, count_parameters(self.build(width))
+            except TooLarge:
+                return width, _most_parameters() + 1
             except UnsuitableWidth as refusal:
                 refusals[width] = refusal
                 if limit - width >= _LONGEST_GAP:
                     # A width that heads and towers divide is refused for the true cause.
                     raise refusals[max(refusals, key=lambda each: math.gcd(each, 120))] from None
         return 0, 0
+
+
+def _most_parameters() -> int:
+    return min(MOST_PARAMETERS, usable_memory() // _BYTES_PER_PARAMETER)
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    """Counts weights as they are declared. The system grants memory at once, and kills only on its use."""
+    left = _most_parameters()
+
+    def count(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        nonlocal left
+        left -= 0 if is_lazy(parameter) else parameter.numel()
+        if left < 0:
+            raise MemoryError
+
+    with register_module_parameter_registration_hook(count):
+        yield
+
+
+def _is_too_large(error: BaseException | None) -> bool:
+    """torch's errors for this have no class of their own, and a plug-in's has the true one as its cause."""
+    said = isinstance(error, RuntimeError) and any(
+        sign in str(error) for sign in ("can't allocate memory", "overflow")
+    )
+    return said or isinstance(error, MemoryError) or (error is not None and _is_too_large(error.__cause__))
 
 
 def count_parameters(network: nn.Module) -> int:

@@ -16,7 +16,7 @@ from gnnkit.core.names import choose, normalise
 from gnnkit.core.spec import Frozen, ModelRef, Published
 from gnnkit.data.schema import LEVELS, Level
 from gnnkit.plugins.finding import Plugins, find_plugin, installed_layers
-from gnnkit.recipes.model_classes import LAYERS
+from gnnkit.recipes.model_classes import LAYERS, revision_of
 
 _HERE = Path(__file__).parent
 
@@ -56,7 +56,8 @@ class ModelEntry(Frozen, frozen=True):
 
     @property
     def ref(self) -> ModelRef:
-        return ModelRef(self.name, self.network, self.layer, self.source_id)
+        revision = revision_of(self.network, self.layer)
+        return ModelRef(self.name, self.network, self.layer, self.source_id, revision=revision)
 
     def fixes(self, setting: str) -> bool:
         return any(setting == each or setting.startswith(f"{each}.") for each in self.fixed)

@@ -47,3 +47,13 @@ NETWORKS: LazyTable[Any] = LazyTable(
         "stack": "gnnkit.models.stack:Stack",
     }
 )
+
+# Raise a number when the equations change, so that a finished run of the old ones is not taken for a new
+# run. Other rounding or another random stream is no such change. What is not listed has revision 1.
+LAYER_REVISIONS: dict[str, int] = {}
+NETWORK_REVISIONS: dict[str, int] = {}
+
+
+def revision_of(network: str, layer: str | None) -> int:
+    """It grows whenever either of the two does."""
+    return NETWORK_REVISIONS.get(network, 1) + LAYER_REVISIONS.get(layer or "", 1) - 1

@@ -12,7 +12,7 @@ import msgspec
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import choose, normalise
 from gnnkit.core.settings import build, flatten
-from gnnkit.core.spec import Published, Settings
+from gnnkit.core.spec import MOST_PARAMETERS, Published, Settings
 from gnnkit.data.dataset import Dataset
 from gnnkit.recipes.batching_checks import checked_batching
 from gnnkit.recipes.catalog import ModelEntry, Rule, training_rules
@@ -46,6 +46,8 @@ def parse_budget(budget: str | int) -> int:
     count = round(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6}[match[2]]) if match else 0
     if count < 1:
         raise InputError(f"--params takes a count such as 100k, 1.5m or 25000, not {budget!r}", about=_BUDGET)
+    if count > MOST_PARAMETERS:
+        raise InputError(f"--params {budget} is above the limit of {MOST_PARAMETERS:,}", about=_BUDGET)
     return count
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gnnkit.batching.statistics import Statistics
 from gnnkit.core.errors import InputError
+from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder, Which
 from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
@@ -16,6 +17,7 @@ from gnnkit.models.build import Builder, count_parameters
 from gnnkit.models.network import Network
 from gnnkit.nn.modules import use_backend
 from gnnkit.plugins.finding import Plugins
+from gnnkit.recipes.model_classes import revision_of
 from gnnkit.tasks.task import Task
 from gnnkit.training.checkpoint import Header, load_checkpoint
 
@@ -68,6 +70,10 @@ def load_model(run: RunFolder, device: torch.device, which: Which = "best", plug
         raise InputError(f"the run is {run.why_unfinished()}", path=run.path)
     header, tensors = load_checkpoint(run.checkpoint_file(which))
     run.verify_checkpoint(which, run.result())
+    trained = header.spec.model
+    if trained.revision != (revision := revision_of(trained.network, trained.layer)):
+        message = "%s was trained with revision %d of the equations of %s, and is now run with revision %d."
+        log.warning(message, run.path, trained.revision, trained.name, revision)
     refused = device.type == "cuda" and run.result().engine.kernels_refused
     spec = on_reference(header.spec) if refused else header.spec
     model = new_model(spec, header.schema, header.statistics, device, plugins, header.width)
