@@ -100,11 +100,13 @@ def read_json(path: Path, kind: type[T], *, format_version: int | None = None) -
 
 def encoding_of(stream: IO[bytes]) -> str:
     """Judged from the first byte beyond ASCII, however late it comes. ASCII itself reads alike in all."""
-    for block in iter(partial(stream.read, _SAMPLE_BYTES), b""):
+    for number, block in enumerate(iter(partial(stream.read, _SAMPLE_BYTES), b"")):
         if not block.isascii():
             import chardet
 
-            sample = block.lstrip(_ASCII) + stream.read(_SAMPLE_BYTES)
+            rest = block.lstrip(_ASCII)
+            # After a space, the letters ÿþ within a file cannot pass for a byte-order mark.
+            sample = (b" " if number or rest != block else b"") + rest + stream.read(_SAMPLE_BYTES)
             # Among all the encodings that it knows, a short file would often get the wrong one.
             return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "cp1252"
     return "utf-8"

@@ -121,7 +121,7 @@ def _attempt(task: Hashable) -> str | None:
         raise
     except GnnkitError as error:
         return str(error) or repr(error)
-    except Exception:
+    except BaseException:  # loky would raise a SystemExit, or a signal's Stopped, again in the parent
         return traceback.format_exc()
     finally:
         sys.stdout.flush()  # a worker ends by a kill

@@ -131,3 +131,11 @@ def test_a_link_in_a_tar_is_read_or_refused_but_never_passed_over(kind):
     for target in ("../outside.txt", "b.txt"):
         with pytest.raises(InputError, match=r"a\.tar:b\.txt: it links to"):
             contents(saved("a.tar", tar_bytes(("b.txt", (kind, target)))))
+
+
+def test_a_packages_source_still_finds_its_base_classes_where_the_first_release_had_them():
+    from gnnkit.data import archives as released
+    from gnnkit.files import archives
+
+    for name in ("Archive", "Limits", "Member"):
+        assert getattr(released, name) is getattr(archives, name)

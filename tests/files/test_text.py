@@ -48,6 +48,8 @@ def texts(words):
 @example(text="é")
 @example(text="ÿ\n")
 @example(text="ID3,é\n")
+@example(text="a,ÿþ\n")
+@example(text="a,þÿ\n")
 @example(text="# coding: cp1252\né\n")
 def test_western_text_however_short(encoding, text):
     assert read(saved(text, encoding)) == text

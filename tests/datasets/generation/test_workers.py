@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gnnkit.core.errors import GnnkitError, InputError
+from gnnkit.core.errors import GnnkitError, InputError, Stopped
 from gnnkit.core.seeds import stream
 from gnnkit.data.store import list_versions
 from gnnkit.datasets.generation.generate import generate
+from gnnkit.executors import workers
 from tests.data.builders import write_folder
 
 ROOT = Path(__file__).parents[3]
@@ -105,3 +106,15 @@ def test_a_stopped_command_takes_its_workers_along_and_loses_only_the_graph_in_h
     Path("hang-3").unlink()
     assert generate("fragile", n=4, workers=1).read().graph["y"].tolist() == TARGETS
     assert attempts() == {0: 1, 1: 1, 2: 1, 3: 2, 4: 1, 5: 1}
+
+
+@pytest.mark.parametrize("ending", [SystemExit(0), Stopped(signal.SIGTERM)], ids=["exit", "signal"])
+def test_work_that_ends_its_process_fails_its_own_task_and_not_the_parent(ending, monkeypatch):
+    def work(task):
+        if task == "bad":
+            raise ending
+
+    monkeypatch.setattr(workers, "ATTEMPTS", 1)
+    failures = dict(workers.run_in_workers(work, ["bad", "good"], 1))
+    assert type(ending).__name__ in failures["bad"]
+    assert failures["good"] is None
