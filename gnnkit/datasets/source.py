@@ -104,23 +104,26 @@ class Remarks:
     provenance: Mapping[str, Any] = field(default_factory=dict)  # plain JSON values, for `info`
 
 
-class Plan(ABC):
+class Plan:
     """One dataset, ready to be made. Subclass `IndexedPlan` or `StreamedPlan`."""
 
     schema: Schema
     shard_size: int = 1000
     standard: bool = True  # False where the result cannot be the catalogue's dataset, whatever its counts
+    # A plan that knows these itself sets them, and need not define the methods below.
+    own_splits: Sequence[Split] = ()
+    own_remarks = Remarks()
 
-    @abstractmethod
     def splits(self) -> Sequence[Split]:
         """One split for each fold. It is asked for after the last graph is made."""
+        return self.own_splits
 
     def remarks(self, shards: Iterator[GraphColumns]) -> Remarks:
         """Asked for last. `shards` reads the stored graphs back in order, if it is used."""
-        return Remarks()
+        return self.own_remarks
 
 
-class IndexedPlan(Plan):
+class IndexedPlan(Plan, ABC):
     """Graphs that can be made in any order, by any process, so the work is parallel and resumable.
 
     The plan is pickled for the workers: keep large arrays in files under `request.scratch`. What a
@@ -147,7 +150,7 @@ class IndexedPlan(Plan):
         """
 
     def splits(self) -> Sequence[Split]:
-        return [self.counts.split()]
+        return self.own_splits or [self.counts.split()]
 
     def cost(self, index: int) -> float:
         """The expected work for a graph, in any unit. It weights the estimate of the time left."""
@@ -161,7 +164,7 @@ class IndexedPlan(Plan):
         return {}
 
 
-class StreamedPlan(Plan):
+class StreamedPlan(Plan, ABC):
     """Graphs that are read in order, by one process. A first pass, if needed, belongs in `plan`."""
 
     total: int | None = None  # for the progress bar

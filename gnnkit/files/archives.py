@@ -12,11 +12,11 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Annotated, Any, Self
+from typing import IO, Annotated, Any
 
 import msgspec
 
@@ -141,28 +141,23 @@ class Member:
             return b"".join(iter(partial(stream.read, _BLOCK), b""))
 
 
-class Archive:
+class Archive(AbstractContextManager["Archive"]):
     """The files under `paths`, less hidden ones and `__MACOSX`. Close it, or use it in a `with`."""
 
     def __init__(self, paths: Sequence[Path], limits: Limits, *, name: str | None = None) -> None:
         """`name` tells the kind of a file whose own name does not."""
         self.paths, self.limits = paths, limits
         self.members: list[Member] = []
-        self._open_files = ExitStack()
-        with ExitStack() as on_failure:
-            on_failure.callback(self.close)
+        with ExitStack() as self._open_files:
             for path in paths:
                 with explaining_damage(path):
                     self._list(path, (name or path.name).lower())
-            on_failure.pop_all()
+            self._open_files = self._open_files.pop_all()  # they are closed here only on a failure
         # An updated archive holds a name twice, and unpacking it would leave the later file.
         self.members = list({member.place: member for member in self.members}.values())
 
     def __str__(self) -> str:
         return str(self.paths[0] if len(self.paths) == 1 else self.paths[0].parent)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

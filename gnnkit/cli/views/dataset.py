@@ -12,7 +12,7 @@ from rich.table import Table
 from gnnkit.cli.views.output import facts, show, show_json, table
 from gnnkit.core.ids import short
 from gnnkit.core.progress import log
-from gnnkit.core.text import printable, printable_lines
+from gnnkit.core.text import printable
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import PARTS, Array
 from gnnkit.data.schema import LEVELS, Field
@@ -51,7 +51,7 @@ def show_generated(dataset: Dataset, *, as_json: bool) -> None:
     if as_json:
         show_json(summary(dataset))
     else:
-        show(_facts(_overview(dataset)))
+        show(facts(_overview(dataset)))
 
 
 def show_dataset(
@@ -90,14 +90,10 @@ def _show_whole(dataset: Dataset, *, verified: bool, as_json: bool) -> None:
             }
         )
     else:
-        show(_facts({**_overview(dataset), **_structure(dataset, statistics)}), _fields(dataset))
-        show(*_target_tables(statistics.targets), _facts(_provenance(dataset)))
+        show(facts({**_overview(dataset), **_structure(dataset, statistics)}), _fields(dataset))
+        show(*_target_tables(statistics.targets), facts(_provenance(dataset)))
     for warning in warnings:
         log.warning("%s", warning)
-
-
-def _facts(lines: dict[str, str]) -> Table:
-    return facts({printable(name): printable_lines(text) for name, text in lines.items()})
 
 
 def _overview(dataset: Dataset) -> dict[str, str]:
@@ -237,7 +233,7 @@ def _show_graph(dataset: Dataset, index: int, *, as_json: bool) -> None:
     }
     for field in dataset.schema.fields:
         lines[f"{field.level}.{field.name}"] = _preview(field, record.fields(field.level)[field.name])
-    show(_facts(lines))
+    show(facts(lines))
 
 
 def _preview(field: Field, values: Array) -> str:

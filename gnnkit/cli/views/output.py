@@ -8,6 +8,8 @@ from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 
+from gnnkit.core.text import printable, printable_lines
+
 _UNWRAPPED_WIDTH = 10_000
 
 
@@ -41,7 +43,7 @@ def facts(pairs: Mapping[str, object]) -> Table:
     grid.add_column(style="bold")
     grid.add_column(overflow="fold")
     for name, value in pairs.items():
-        grid.add_row(name, str(value))
+        grid.add_row(printable(name), printable_lines(str(value)))
     return grid
 
 

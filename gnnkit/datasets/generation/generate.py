@@ -27,9 +27,10 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.manifest import Manifest, Provenance
 from gnnkit.data.staging import Staging
 from gnnkit.datasets.generation.fill_staging import produce_indexed, produce_streamed
-from gnnkit.datasets.generation.on_cluster import Cluster, produce_on_cluster
+from gnnkit.datasets.generation.on_cluster import produce_on_cluster
 from gnnkit.datasets.generation.recipe import is_as_catalogued, recipe_id, recipe_of, size_mismatch
 from gnnkit.datasets.source import FLAGS, IndexedPlan, Request, Source, StreamedPlan, find_source
+from gnnkit.executors import Executor
 from gnnkit.executors.workers import available_cores
 from gnnkit.files.archives import Limits
 
@@ -52,7 +53,7 @@ def generate(
     target: str | Sequence[str] | None = None,
     solver: str | None = None,
     skip_invalid: bool = False,
-    cluster: Cluster | None = None,
+    cluster: Executor | None = None,
     data_dir: PathLike | None = None,
     downloads: PathLike | None = None,
     catalog: PathLike | None = None,
@@ -186,7 +187,7 @@ def _make(
     root: Path,
     shard_size: int | None,
     workers: int | None,
-    cluster: Cluster | None,
+    cluster: Executor | None,
 ) -> Dataset:
     plan = module.plan(request)
     recipe = recipe_of(module, request, plan)

@@ -1,30 +1,21 @@
 """Making a plan's graphs on a cluster. Its machines add them to one shared staging folder."""
 
-from collections.abc import Callable, Generator, Sequence
 from contextlib import chdir, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
 
 from gnnkit.core.errors import GnnkitError
 from gnnkit.core.progress import log, track
 from gnnkit.data.staging import Staging
 from gnnkit.datasets.generation.fill_staging import Job
 from gnnkit.datasets.source import IndexedPlan
+from gnnkit.executors import Executor
 from gnnkit.executors.workers import run_in_workers
 
 _MOST_BUNDLES = 500  # a scheduler's job for each of 12,000 tours would mostly be overhead
 _FAILURES_SHOWN = 5
 
 Bundle = tuple[range, ...]
-
-
-class Cluster(Protocol):
-    """One of `gnnkit.executors`."""
-
-    def map(
-        self, work: Callable[[Any], None], tasks: Sequence[Any]
-    ) -> Generator[tuple[Any, str | None], None, None]: ...
 
 
 @dataclass(frozen=True)
@@ -43,7 +34,7 @@ class _BundleJob:
 
 
 def produce_on_cluster(
-    cluster: Cluster, plan: IndexedPlan, staging: Staging, *, label: str, shard_size: int, workers: int
+    cluster: Executor, plan: IndexedPlan, staging: Staging, *, label: str, shard_size: int, workers: int
 ) -> int:
     """Make the graphs that the staging folder still lacks, with `workers` processes in each job."""
     total = plan.counts.total

@@ -1,7 +1,7 @@
 """What the superpixel sources share: their settings, their schema, and a plan over a file of images."""
 
 import importlib.metadata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.seeds import stream
-from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
+from gnnkit.data.records import PARTS, Array, GraphRecord, Split
 from gnnkit.data.schema import Field, Schema
 from gnnkit.data.splits import Counts
 from gnnkit.datasets.images import slic
@@ -76,10 +76,10 @@ class ImageGraphs(IndexedPlan):
         self, request: Request[Any], images: Images, schema: Schema, split: Split, remarks: Remarks
     ) -> None:
         super().__init__(schema, Counts.of(split))
-        self.images, self.seed, self._remarks = images, request.seed, remarks
+        self.images, self.seed, self.own_remarks = images, request.seed, remarks
         self.chosen = np.sort(np.concatenate([split[part] for part in PARTS]))
         train, val, test = (np.searchsorted(self.chosen, np.sort(split[part])) for part in PARTS)
-        self.split = Split(train, val, test)
+        self.own_splits = [Split(train, val, test)]
         self.channels = schema.fields[0].width - 2
         settings: SlicSettings = request.settings
         ratio, compactness = (95 / 75, 0.25) if self.channels == 1 else (200 / 150, 10.0)
@@ -97,14 +97,8 @@ class ImageGraphs(IndexedPlan):
         order = stream(self.seed, "node order", number).permutation(len(colours))
         return superpixel_graph(colours[order], positions[order], self.images.labels[number])
 
-    def splits(self) -> Sequence[Split]:
-        return [self.split]
-
     def fingerprint(self) -> Mapping[str, Any]:
         return {"scikit-image": importlib.metadata.version("scikit-image"), **self.recipe}
-
-    def remarks(self, shards: Iterator[GraphColumns]) -> Remarks:
-        return self._remarks
 
 
 def benchmark_split(request: Request[Any], train_images: int, test_images: int) -> tuple[Split, Remarks]:

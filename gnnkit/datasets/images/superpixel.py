@@ -10,10 +10,11 @@ from PIL import Image, ImageOps
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import track
-from gnnkit.data.records import PARTS, Array, Part, Split
+from gnnkit.data.records import PARTS, Array, Split
 from gnnkit.data.splits import Counts, stratified_order
 from gnnkit.datasets.images.image_graphs import ImageGraphs, Images, SlicSettings, superpixel_schema
 from gnnkit.datasets.source import Remarks, Request
+from gnnkit.datasets.user.splits import RATIO, SPELLINGS
 from gnnkit.files.archives import Archive, Member
 
 VERSION = 2
@@ -21,16 +22,7 @@ OPTIONS = {"n", "seed", "source", "skip_invalid"}
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-_PART_FOLDERS: dict[str, Part] = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-    "testing": "test",
-}
-_RATIO = Counts(8, 1, 1)
+_PART_FOLDERS = {word: PARTS[number] for word, number in SPELLINGS.items()}
 
 
 class Settings(SlicSettings, frozen=True):
@@ -94,7 +86,7 @@ def _split(request: Request[Settings], members: list[Member], labels: Array) -> 
     parts = np.array([_PART_FOLDERS.get(member.path.parent.parent.name.lower(), "") for member in members])
     order = stratified_order(labels, request.seed, "split")
     if not any(parts):
-        held = _RATIO.dividing(len(members))
+        held = RATIO.dividing(len(members))
         test, val, train = np.split(order, [held.test, held.test + held.val])
     else:
         for number in np.flatnonzero(parts == "")[:1]:

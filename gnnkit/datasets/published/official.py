@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gnnkit.core.names import choose
-from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Part, Split
+from gnnkit.data.records import PARTS, Array, GraphRecord, Part, Split
 from gnnkit.data.schema import Schema
 from gnnkit.data.splits import Counts
 from gnnkit.datasets.images import cifar10, mnist
@@ -100,7 +100,6 @@ class Frozen(StreamedPlan):
         self.wanted, self.schema, self.items, self.convert = wanted, schema, items, convert
         self.total = wanted.total
         self.parts: list[Part] = []
-        self.notes: list[str] = []
 
     def graphs(self) -> Iterator[GraphRecord]:
         for part, member, items in self.items:
@@ -115,9 +114,6 @@ class Frozen(StreamedPlan):
     def splits(self) -> Sequence[Split]:
         train, val, test = (np.flatnonzero(np.array(self.parts) == part) for part in PARTS)
         return [Split(train, val, test)]
-
-    def remarks(self, shards: Iterator[GraphColumns]) -> Remarks:
-        return Remarks(notes=self.notes)
 
 
 def _pyg_items(member: Member) -> Items:
@@ -153,5 +149,5 @@ def plan(request: Request[Limits]) -> Frozen:
     if isinstance(kind, Blocks):
         return Frozen(wanted, kind.schema, _block_items(archive, name), kind.from_makers)
     frozen = Frozen(wanted, kind.schema, _superpixel_items(request, archive, kind.stem), kind.from_makers)
-    frozen.standard, frozen.notes = False, [_REBUILT_EDGES]
+    frozen.standard, frozen.own_remarks = False, Remarks(notes=[_REBUILT_EDGES])
     return frozen

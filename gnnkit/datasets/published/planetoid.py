@@ -1,12 +1,12 @@
 """Cora, CiteSeer and PubMed, with the public split of Yang et al. (2016)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.data.numbers import read_table
-from gnnkit.data.records import Array, GraphColumns, GraphRecord, Split
+from gnnkit.data.records import Array, GraphRecord, Split
 from gnnkit.data.schema import MISSING_CLASS, Field, Schema, numbered
 from gnnkit.datasets.source import Remarks, Request, StreamedPlan
 from gnnkit.datasets.upstream_pickles import categories, expecting_layout
@@ -54,11 +54,12 @@ class Citations(StreamedPlan):
                 x[nodes] = features
                 y[nodes] = np.where(one_hot.any(axis=1), one_hot.argmax(axis=1), MISSING_CLASS)
             val = np.arange(len(train_y), min(len(train_y) + _VALIDATION_NODES, len(known_x)))
-            self.split = Split(np.arange(len(train_y)), val, np.sort(test), "node")
+            self.own_splits = [Split(np.arange(len(train_y)), val, np.sort(test), "node")]
         self.changes: list[str] = []
         self.record = GraphRecord(size, *self._edges(members["graph"], size), {"x": x, "y": y})
         if unlabelled := np.count_nonzero(y == MISSING_CLASS):
             self.changes.append(f"Kept {unlabelled} nodes that have no label.")
+        self.own_remarks = Remarks(changes=self.changes)
         self.schema = Schema(
             (
                 Field("x", "node", "input", "float32", x.shape[1:]),
@@ -85,12 +86,6 @@ class Citations(StreamedPlan):
 
     def graphs(self) -> Iterator[GraphRecord]:
         yield self.record
-
-    def splits(self) -> Sequence[Split]:
-        return [self.split]
-
-    def remarks(self, shards: Iterator[GraphColumns]) -> Remarks:
-        return Remarks(changes=self.changes)
 
 
 def plan(request: Request[Limits]) -> Citations:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.data.numbers import read_rows
-from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Part, Split
+from gnnkit.data.records import PARTS, Array, GraphRecord, Part, Split
 from gnnkit.data.schema import LEVELS, Field, Level, Schema
 from gnnkit.data.splits import Counts
 from gnnkit.datasets.published.tu.files import read_tu, set_names
@@ -104,6 +104,7 @@ class FromText(StreamedPlan):
         self.values["edge"] = self._types(archive, "edge", len(BONDS))
         self.full, self.counts = full, request.counts(full)
         self.total = self.counts.total
+        self.own_splits, self.own_remarks = [self.counts.split()], Remarks(changes=files.changes)
 
     def _types(self, archive: Archive, level: Level, count: int) -> Array:
         table = self.files.labels.get(level)
@@ -120,12 +121,6 @@ class FromText(StreamedPlan):
             for graph in range(start, start + self.counts[part]):
                 atoms, bonds, target = (self.values[level][self.files.rows(level, graph)] for level in LEVELS)
                 yield GraphRecord(*self.files.structure(graph), {"x": atoms}, {"x": bonds}, {"y": target})
-
-    def splits(self) -> Sequence[Split]:
-        return [self.counts.split()]
-
-    def remarks(self, shards: Iterator[GraphColumns]) -> Remarks:
-        return Remarks(changes=self.files.changes)
 
 
 def plan(request: Request[Limits]) -> StreamedPlan:

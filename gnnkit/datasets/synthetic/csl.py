@@ -1,13 +1,11 @@
 """Circular skip links (Murphy et al. 2019): 4-regular rings that 1-WL cannot tell apart."""
 
-from collections.abc import Sequence
-
 import msgspec
 import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.seeds import stream
-from gnnkit.data.records import GraphRecord, Split
+from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Field, Schema
 from gnnkit.data.splits import Counts, stratified_folds, total_for_folds
 from gnnkit.datasets.source import IndexedPlan, Request
@@ -35,8 +33,9 @@ class SkipLinks(IndexedPlan):
         if train < FOLDS - 2:
             raise InputError(f"csl has {FOLDS} folds, so --n must be at least {FOLDS - 2}")
         self.seed = request.seed
-        self.folds = stratified_folds(np.arange(total_for_folds(train, FOLDS)) % len(SKIPS), FOLDS, self.seed)
-        super().__init__(SCHEMA, Counts.of(self.folds[0]))
+        labels = np.arange(total_for_folds(train, FOLDS)) % len(SKIPS)
+        self.own_splits = stratified_folds(labels, FOLDS, self.seed)
+        super().__init__(SCHEMA, Counts.of(self.own_splits[0]))
 
     def graph(self, index: int) -> GraphRecord:
         label = index % len(SKIPS)
@@ -45,9 +44,5 @@ class SkipLinks(IndexedPlan):
         src, dst = np.tile(ring, len(steps)), np.concatenate([np.roll(ring, step) for step in steps])
         return GraphRecord(NODES, src, dst, graph={"y": np.array(label)})
 
-    def splits(self) -> Sequence[Split]:
-        return self.folds
 
-
-def plan(request: Request[Settings]) -> SkipLinks:
-    return SkipLinks(request)
+plan = SkipLinks

@@ -22,10 +22,6 @@ def _sides(size: int) -> tuple[int, int]:
     return short, size // short
 
 
-def erdos_renyi(size: int, rng: Rng) -> nx.Graph:
-    return nx.gnp_random_graph(size, rng.random(), seed=_seed(rng))
-
-
 def barabasi_albert(size: int, rng: Rng) -> nx.Graph:
     return nx.barabasi_albert_graph(size, int(rng.integers(1, size)), seed=_seed(rng))
 
@@ -53,14 +49,6 @@ def lobster(size: int, rng: Rng) -> nx.Graph:
     return _hang(graph, range(legs, size), range(spine, legs), rng)
 
 
-def grid(size: int, rng: Rng) -> nx.Graph:
-    return nx.grid_2d_graph(*_sides(size))
-
-
-def caveman(size: int, rng: Rng) -> nx.Graph:
-    return nx.caveman_graph(*_sides(size))
-
-
 def ladder(size: int, rng: Rng) -> nx.Graph:
     graph = nx.ladder_graph(size // 2)
     if size % 2:
@@ -68,25 +56,18 @@ def ladder(size: int, rng: Rng) -> nx.Graph:
     return graph
 
 
-def line(size: int, rng: Rng) -> nx.Graph:
-    return nx.path_graph(size)
-
-
-def star(size: int, rng: Rng) -> nx.Graph:
-    return nx.star_graph(size - 1)
-
-
-SHARES: dict[Family, float] = {
-    erdos_renyi: 0.2,
-    barabasi_albert: 0.2,
-    tree: 0.15,
-    caterpillar: 0.1,
-    lobster: 0.1,
-    grid: 0.05,
-    caveman: 0.05,
-    ladder: 0.05,
-    line: 0.05,
-    star: 0.05,
+# Each family's share of the graphs, and how to draw a member.
+FAMILIES: dict[str, tuple[float, Family]] = {
+    "erdos-renyi": (0.2, lambda size, rng: nx.gnp_random_graph(size, rng.random(), seed=_seed(rng))),
+    "barabasi-albert": (0.2, barabasi_albert),
+    "tree": (0.15, tree),
+    "caterpillar": (0.1, caterpillar),
+    "lobster": (0.1, lobster),
+    "grid": (0.05, lambda size, rng: nx.grid_2d_graph(*_sides(size))),
+    "caveman": (0.05, lambda size, rng: nx.caveman_graph(*_sides(size))),
+    "ladder": (0.05, ladder),
+    "line": (0.05, lambda size, rng: nx.path_graph(size)),
+    "star": (0.05, lambda size, rng: nx.star_graph(size - 1)),
 }
 
 
@@ -105,9 +86,10 @@ def perturbed(adjacency: Array, rng: Rng) -> Array:
 
 def draw(size: int, rng: Rng) -> tuple[str, Array]:
     """A family's name, and the adjacency of a shuffled, perturbed member that has no isolated node."""
-    family = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
+    name = list(FAMILIES)[rng.choice(len(FAMILIES), p=[share for share, _ in FAMILIES.values()])]
+    _, family = FAMILIES[name]
     while True:
         order = rng.permutation(size)
         adjacency = perturbed(nx.to_numpy_array(family(size, rng), dtype=bool)[np.ix_(order, order)], rng)
         if adjacency.any(axis=0).all():
-            return family.__name__.replace("_", "-"), adjacency
+            return name, adjacency

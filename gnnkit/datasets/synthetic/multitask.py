@@ -91,5 +91,4 @@ class Multitask(IndexedPlan):
         return {"networkx": nx.__version__}
 
 
-def plan(request: Request[Settings]) -> Multitask:
-    return Multitask(request)
+plan = Multitask

@@ -68,5 +68,4 @@ class Patterns(IndexedPlan):
         return blocks.block_graph(adjacency, features, (block[order] == settings.blocks).astype(np.int64))
 
 
-def plan(request: Request[Settings]) -> Patterns:
-    return Patterns(request)
+plan = Patterns

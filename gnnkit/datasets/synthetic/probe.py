@@ -1,6 +1,6 @@
 """The few small graphs on which `check` tries a model: typed nodes and edges, and arbitrary classes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import msgspec
@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gnnkit.core.seeds import stream
-from gnnkit.data.records import Array, GraphRecord, Split
+from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field, Level, Schema, numbered
+from gnnkit.data.splits import Counts
 from gnnkit.datasets.source import Plan, Request, StreamedPlan
 
 VERSION = 1
@@ -17,7 +18,7 @@ OPTIONS: frozenset[str] = frozenset()
 
 NODE_TYPES, EDGE_TYPES = 12, 3
 TRAINING_EXAMPLES = 16
-_EXAMPLES = 24
+_EXAMPLES = TRAINING_EXAMPLES + 8
 _LONE_NODES = 2
 
 
@@ -66,6 +67,7 @@ class _Probe(StreamedPlan):
             ),
             metric="accuracy",
         )
+        self.own_splits = [replace(Counts(TRAINING_EXAMPLES, 4, 4).split(), level=level)]
 
     def graphs(self) -> Iterator[GraphRecord]:
         if self._level == "graph":
@@ -73,7 +75,3 @@ class _Probe(StreamedPlan):
         else:
             graph = connected(_EXAMPLES - _LONE_NODES, stream(0, "probe"), lone=_LONE_NODES)
             yield replace(graph, node={**graph.node, "y": np.arange(_EXAMPLES) % 2}, graph={})
-
-    def splits(self) -> Sequence[Split]:
-        train, val, test = np.split(np.arange(_EXAMPLES), [TRAINING_EXAMPLES, TRAINING_EXAMPLES + 4])
-        return [Split(train, val, test, self._level)]

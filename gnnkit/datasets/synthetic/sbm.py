@@ -44,5 +44,4 @@ class Clusters(IndexedPlan):
         return blocks.block_graph(adjacency, marks[order], labels[order])
 
 
-def plan(request: Request[Settings]) -> Clusters:
-    return Clusters(request)
+plan = Clusters

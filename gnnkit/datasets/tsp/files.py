@@ -1,12 +1,11 @@
 """Users' TSP files: which ones are read, which part each instance joins, and keeping them for the workers."""
 
 import itertools
+import pickle
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.data.records import PARTS, Array, Part
@@ -101,14 +100,10 @@ class Spool:
                 self.sizes.append(len(instance))
                 self.unsolved += tour is None
                 self.without_points += instance.matrix is not None and not instance.points.any()
-                for array in (instance.points, instance.metric, instance.matrix, tour):
-                    np.save(file, [] if array is None else array)
+                pickle.dump(Item(instance, tour), file)
         return len(self) - before
 
     def __getitem__(self, index: int) -> Item:
         with self._path.open("rb") as file:
             file.seek(self._offsets[index])
-            points, metric, matrix, tour = (np.load(file) for _ in range(4))
-        return Item(
-            Instance(points, metric.item(), matrix if matrix.size else None), tour if tour.size else None
-        )
+            return pickle.load(file)

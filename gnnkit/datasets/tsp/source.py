@@ -18,6 +18,7 @@ from gnnkit.data.splits import Counts
 from gnnkit.datasets.source import IndexedPlan, Remarks, Request
 from gnnkit.datasets.tsp.files import Spool, files_by_part, instance_files, read_items
 from gnnkit.datasets.tsp.graphs import SCHEMA, describe_tours, tour_graph
+from gnnkit.datasets.user.splits import RATIO
 from gnnkit.files.archives import Archive, Limits, Member
 from gnnkit.tsp import Instance, Solution, solve
 from gnnkit.tsp.concorde import find_concorde
@@ -28,7 +29,6 @@ VERSION = 1
 OPTIONS = {"n", "seed", "source", "solver"}
 
 _Positive = Annotated[int, msgspec.Meta(ge=1)]
-_UNNAMED_SHARES = Counts(80, 10, 10)
 _FILES_NAMED = 4
 _TIME_GROWS_AS = 2.5  # the power of the number of cities
 
@@ -152,7 +152,7 @@ class ImportedTours(_Tours):
         total = self._read(request, files, most.total if most else None)
         if most and total == most.total:
             return most
-        return _UNNAMED_SHARES.dividing(total) if total >= len(PARTS) else Counts(0, 0, total)
+        return RATIO.dividing(total) if total >= len(PARTS) else Counts(0, 0, total)
 
     def graph(self, index: int) -> GraphRecord:
         instance, tour = self.spool[index]

@@ -71,9 +71,9 @@ class Graph6(Reader):
         return GraphRecord(nodes, edges.T.ravel(), edges.T[::-1].ravel())
 
 
-def read_graph6(path: PathLike, limits: Limits | None = None) -> Iterator[GraphRecord]:
+def read_graph6(path: PathLike) -> Iterator[GraphRecord]:
     """Each graph, with both directions of every edge, unsorted. A bad line is an `InputError`."""
-    with Archive([Path(path)], limits or Limits()) as archive:
+    with Archive([Path(path)], Limits()) as archive:
         for example in Graph6(only_file(archive, *ENDINGS)).examples():
             if example.record is None:
                 raise example.faults[0]

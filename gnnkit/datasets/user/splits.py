@@ -12,13 +12,13 @@ from gnnkit.data.splits import Counts, stratified_order
 NO_PART = -1
 RATIO = Counts(80, 10, 10)
 
-_SPELLINGS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "testing": 2}
+SPELLINGS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "testing": 2}
 
 
 def part_named(text: str) -> int:
-    if text.lower() not in _SPELLINGS:
+    if text.lower() not in SPELLINGS:
         raise ValueError(f"{text[:40]!r} is not a part of a split: write train, val or test")
-    return _SPELLINGS[text.lower()]
+    return SPELLINGS[text.lower()]
 
 
 def part_or_none(text: str) -> int:

@@ -73,7 +73,7 @@ def test_the_large_set_differs_only_in_its_test_graphs(dataset):
 @pytest.mark.parametrize("size", [2, 15, 17, 24])
 def test_each_family_has_its_shape(size):
     rng = np.random.default_rng(size)
-    graphs = {family.__name__: family(size, rng) for family in graph_families.SHARES}
+    graphs = {name: family(size, rng) for name, (_, family) in graph_families.FAMILIES.items()}
     assert {len(graph) for graph in graphs.values()} == {size}
     assert all(nx.is_tree(graphs[name]) for name in ("tree", "caterpillar", "lobster", "line", "star"))
     rows = {2: 1, 15: 3, 17: 1, 24: 4}[size]
