@@ -20,7 +20,7 @@ T = TypeVar("T")
 LOCK_NAME = ".lock"
 NOT_TEXT = "not UTF-8 text; save the file as UTF-8"
 _PARTIAL = ".partial"
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_UNMARKED = ("utf-8", "cp1252")
 _ASCII = bytes(range(128))
 _SAMPLE_BYTES = 1 << 18
 
@@ -105,10 +105,11 @@ def encoding_of(stream: IO[bytes]) -> str:
             import chardet
 
             rest = block.lstrip(_ASCII)
-            # After a space, the letters ÿþ within a file cannot pass for a byte-order mark.
-            sample = (b" " if number or rest != block else b"") + rest + stream.read(_SAMPLE_BYTES)
-            # Among all the encodings that it knows, a short file would often get the wrong one.
-            return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "cp1252"
+            # Among all the encodings that it knows, a short file would often get the wrong one. A mark
+            # counts only at the very start: anywhere else, ÿþ are letters.
+            known = _UNMARKED if number or rest != block else (*_UNMARKED, "utf-8-sig", "utf-16")
+            sample = rest + stream.read(_SAMPLE_BYTES)
+            return chardet.detect(sample, include_encodings=known)["encoding"] or "cp1252"
     return "utf-8"
 
 

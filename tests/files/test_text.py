@@ -79,3 +79,8 @@ def test_a_late_change_of_encoding_is_refused_with_its_line():
 def test_an_old_workbook_is_named():
     with pytest.raises(InputError, match="Excel workbook"):
         read(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500))
+
+
+def test_any_letter_of_windows_1252_may_end_a_file():
+    for letter in bytes(range(128, 256)).decode("cp1252", "ignore"):
+        assert read(f"name,y\nab{letter}".encode("cp1252")) == f"name,y\nab{letter}"
