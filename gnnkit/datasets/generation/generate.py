@@ -27,10 +27,11 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.manifest import Manifest, Provenance
 from gnnkit.data.staging import Staging
 from gnnkit.datasets.generation.fill_staging import produce_indexed, produce_streamed
-from gnnkit.datasets.generation.on_cluster import Cluster, produce_on_cluster
+from gnnkit.datasets.generation.on_cluster import produce_on_cluster
 from gnnkit.datasets.generation.recipe import is_as_catalogued, recipe_id, recipe_of, size_mismatch
 from gnnkit.datasets.generation.scoring import Scoring, describe_scoring
 from gnnkit.datasets.source import FLAGS, IndexedPlan, Request, Source, StreamedPlan, find_source
+from gnnkit.executors import Executor
 from gnnkit.executors.workers import available_cores
 from gnnkit.files.archives import Limits
 
@@ -53,7 +54,7 @@ def generate(
     target: str | Sequence[str] | None = None,
     solver: str | None = None,
     skip_invalid: bool = False,
-    cluster: Cluster | None = None,
+    cluster: Executor | None = None,
     data_dir: PathLike | None = None,
     downloads: PathLike | None = None,
     catalog: PathLike | None = None,
@@ -202,7 +203,7 @@ def _make(
     root: Path,
     shard_size: int | None,
     workers: int | None,
-    cluster: Cluster | None,
+    cluster: Executor | None,
 ) -> Dataset:
     plan = module.plan(request)
     usual, plan.schema = plan.schema, scoring.applied_to(plan.schema)
