@@ -21,6 +21,8 @@ _API: LazyTable[Any] = LazyTable(
         "Graph": "gnnkit.graph:Graph",
         "Context": "gnnkit.nn:Context",
         "Layer": "gnnkit.nn:Layer",
+        "Model": "gnnkit.models.network:Model",
+        "ModelContext": "gnnkit.models.context:ModelContext",
         "MLP": "gnnkit.nn:MLP",
         "BatchNorm": "gnnkit.nn:BatchNorm",
         "masked_mean": "gnnkit.nn:masked_mean",

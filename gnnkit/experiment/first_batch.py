@@ -12,18 +12,19 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.schema import Schema
-from gnnkit.plugins.blame import Blame, PluginFailed
+from gnnkit.plugins.blame import Blame, PluginFailed, at_place
 from gnnkit.plugins.finding import Plugins
 from gnnkit.training.engines.eager import training_pass
 from gnnkit.training.model import Model, new_model
+from gnnkit.training.non_finite import find_origin
 from gnnkit.training.runtime import choose_device
 
 
 class Trials:
     """It keeps a batch of each dataset, so that a grid of settings reads the data once."""
 
-    def __init__(self, gpu: int | None = None, cpu: bool = False) -> None:
-        self._device = choose_device(gpu, cpu)
+    def __init__(self, gpu: int | None = None, cpu: bool = False, *, allow_nan: bool = False) -> None:
+        self._device, self._allow_nan = choose_device(gpu, cpu), allow_nan
         self._samples: dict[Hashable, tuple[Schema, Statistics, Batch]] = {}
 
     def take(self, spec: RunSpec, dataset: Dataset, plugins: Plugins) -> None:
@@ -38,11 +39,13 @@ class Trials:
         with torch.random.fork_rng(devices=[]):
             model = new_model(spec, schema, statistics, self._device, plugins)
             if plugins:
-                try_batch(model, batch, plugins)
+                is_finite = try_batch(model, batch, plugins)
+                if not (is_finite or self._allow_nan):
+                    raise _blame_for_nan(model, batch, plugins)
 
 
-def try_batch(model: Model, batch: Batch, plugins: Plugins) -> None:
-    """Forward and backward as in training, then forward as in scoring."""
+def try_batch(model: Model, batch: Batch, plugins: Plugins) -> bool:
+    """Forward and backward as in training, then forward as in scoring. Says whether training was finite."""
     # The backward pass has no Python lines. In this mode torch warns with those of the forward pass.
     with (
         warnings.catch_warnings(record=True) as warned,
@@ -61,3 +64,16 @@ def try_batch(model: Model, batch: Batch, plugins: Plugins) -> None:
         except (RuntimeError, TypeError, ValueError) as error:
             trace = "".join(str(each.message) for each in warned)
             raise Blame(*plugins).explain(error, trace=trace) from error
+    gradients = [each.grad for each in model.network.parameters() if each.grad is not None]
+    return all(each.isfinite().all() for each in (loss, *gradients))
+
+
+def _blame_for_nan(model: Model, batch: Batch, plugins: Plugins) -> InputError:
+    model.network.train().zero_grad()
+    origin = find_origin(model.network, model.task, batch)
+    cause = f"on the first batch, {origin.cause if origin else 'the loss or a gradient is not finite'}"
+    return (
+        at_place(cause, origin.place)
+        if origin and origin.place
+        else Blame(*plugins).explain(InputError(cause))
+    )

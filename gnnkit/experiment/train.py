@@ -40,7 +40,7 @@ def open_dataset(
 
 
 def train(
-    model: str,
+    model: str | type,
     dataset: str | Dataset,
     *,
     seed: int | None = None,

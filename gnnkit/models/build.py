@@ -1,7 +1,7 @@
 """Builds a network, at a given width or at the widest within a budget."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -13,11 +13,12 @@ from torch.nn.parameter import is_lazy
 
 from gnnkit.batching.memory import usable_memory
 from gnnkit.batching.statistics import Statistics
-from gnnkit.core.errors import InputError
+from gnnkit.core.errors import InputError, no_effect
 from gnnkit.core.spec import MOST_PARAMETERS, ModelRef, ModelSettings
 from gnnkit.data.schema import Level, Schema
 from gnnkit.models.arguments import share_out
-from gnnkit.models.network import Blueprint, Network
+from gnnkit.models.context import ModelContext
+from gnnkit.models.network import Network
 from gnnkit.models.registry import layer_class, network_class
 from gnnkit.nn import UnsuitableWidth
 from gnnkit.plugins.finding import Plugins
@@ -42,9 +43,14 @@ class Builder:
         plugins: Plugins = (),
     ) -> None:
         self._name = model.name
-        self._network, layer = network_class(model), layer_class(model, plugins)
+        self._network, layer = network_class(model, plugins), layer_class(model, plugins)
         self._arguments, layer_args = share_out(settings.args, self._network, layer)
-        self._plan = Blueprint(settings, schema, statistics, outputs, layer, layer_args)
+        self._plan = ModelContext(settings, schema, statistics, outputs, layer, layer_args)
+
+    def refuse_idle(self, changed: Collection[str]) -> None:
+        """Which settings a plug-in reads is known only once it is imported."""
+        for key in sorted(set(changed) & set(self._network.idle_settings)):
+            raise no_effect(key, f" on {self._name}, whose own arguments go by model.args.NAME")
 
     def build(self, width: int | None) -> Network:
         settings = msgspec.structs.replace(self._plan.settings, width=width)
@@ -68,6 +74,9 @@ class Builder:
         if budget > _most_parameters():
             cause = f"this machine's memory can train {_most_parameters():,} parameters, not {budget:,}"
             raise InputError(cause, about=("params", "model.params"))
+        if "model.width" in self._network.idle_settings:
+            self._check_fixed_size(budget)
+            return None
         # Doubling first keeps every trial network near the budget in size.
         fits, too_wide = 0, 8
         while too_wide <= _WIDEST and self._narrowed(too_wide)[1] <= budget:
@@ -81,6 +90,16 @@ class Builder:
         if not width:
             raise InputError(f"{self._name} does not fit within {budget:,} parameters at any width")
         return width
+
+    def _check_fixed_size(self, budget: int) -> None:
+        with torch.random.fork_rng(devices=[]):
+            count = count_parameters(self.build(None))
+        if count > budget:
+            raise InputError(
+                f"{self._name} has {count:,} parameters, over the budget of {budget:,}, and no width to fit; "
+                "raise --params, or let its constructor take hidden_channels",
+                about=("params", "model.params"),
+            )
 
     def _narrowed(self, limit: int) -> tuple[int, int]:
         """The widest acceptable width up to `limit`, and its parameter count; zeros if there is none."""

@@ -1,5 +1,6 @@
 """What every network is given, and what it gives back."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -12,6 +13,8 @@ from gnnkit.data.schema import Level, Schema
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Layer
 from gnnkit.nn.auxiliary import AddsLosses
+
+Prediction = Tensor | dict[Level, Tensor]
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,19 @@ class Output:
     levels: dict[Level, Tensor]
 
 
-class Network(AddsLosses):
+class Model(AddsLosses):
+    """A whole network, built as `Class(ctx, **model.args)`, where `ctx` is a `ModelContext`."""
+
     accepts_padding: ClassVar[bool] = False  # as a `Layer` does, and provided that its layers do
+    idle_settings: ClassVar[Collection[str]] = ()  # it does not read these, so a change of one is refused
+
+    def forward(self, g: Graph) -> Prediction | Output:
+        """A row for each node, edge or graph that has targets. Where several levels have, a dict of those."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward(g)")
+
+
+class Network(Model):
+    """A model as the engine takes it: its predictions are always by level."""
 
     def forward(self, g: Graph) -> Output:
         raise NotImplementedError

@@ -10,11 +10,10 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from gnnkit.core.errors import GnnkitError, InputError, RunFailed
+from gnnkit.plugins.cells import Place, as_typed
 from gnnkit.plugins.finding import Plugin
 from gnnkit.plugins.importing import PREFIX, raise_refusal
 from gnnkit.plugins.sources import find_library
-
-Place = tuple[str, int]
 
 
 class PluginFailed(RunFailed):
@@ -78,15 +77,22 @@ class Blame:
         about = error.about if isinstance(error, InputError) else ()
         if place is None or (self._installed and isinstance(error, GnnkitError)):  # a matter of settings
             return kind(f"{self._name}: {cause}", about=about)
-        file, line = place
-        shown = Path(file).relative_to(Path.cwd()) if Path(file).is_relative_to(Path.cwd()) else file
-        linecache.checkcache(file)
-        cause = f"{cause}\n    {linecache.getline(file, line).strip()}".rstrip()
-        return kind(cause, path=shown, line=line, about=about)
+        return at_place(cause, place, kind, about)
 
     def _innermost(self, places: Iterable[Place]) -> Place | None:
         own = [place for place in places if any(map(Path(place[0]).is_relative_to, self._homes))]
         return own[-1] if own else None
+
+
+def at_place(
+    cause: str, place: Place, kind: type[InputError] = InputError, about: tuple[str, ...] = ()
+) -> InputError:
+    """With the line's own text below the cause."""
+    file, line = as_typed(place)
+    shown = Path(file).relative_to(Path.cwd()) if Path(file).is_relative_to(Path.cwd()) else file
+    linecache.checkcache(file)
+    cause = f"{cause}\n    {linecache.getline(file, line).strip()}".rstrip()
+    return kind(cause, path=shown, line=line, about=about)
 
 
 def _definition(function: object) -> list[Place]:

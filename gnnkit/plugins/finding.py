@@ -1,18 +1,20 @@
 """Users' own code, found and hashed without being imported.
 
-A plug-in is `file.py:Class`, `module:Class`, or a name in the entry-point group `gnnkit.layers`.
+A plug-in is `file.py:Class`, `module:Class`, a name in the entry-point group `gnnkit.layers`, or a class.
 """
 
 import functools
 import importlib.metadata
 import shlex
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.ids import file_checksum, id_of, short
 from gnnkit.core.names import normalise
-from gnnkit.plugins.sources import Source, find_library, find_own_module, read_sources
+from gnnkit.plugins.cells import has_module, public_home, write_out
+from gnnkit.plugins.sources import Source, find_library, find_own_module, is_own, read_sources
 
 ENTRY_POINT_GROUP = "gnnkit.layers"
 
@@ -43,7 +45,9 @@ def installed_layers() -> dict[str, str]:
     return {normalise(point.name): f"{point.module}:{point.attr}" for point in points}
 
 
-def find_plugin(given: str) -> Plugin:
+def find_plugin(given: str | type) -> Plugin:
+    if not isinstance(given, str):
+        return _of_class(given)
     offered = installed_layers().get(normalise(given))
     place, _, class_name = (part.strip() for part in (offered or given).rpartition(":"))
     if not place or not class_name.isidentifier():
@@ -52,13 +56,31 @@ def find_plugin(given: str) -> Plugin:
     is_module = not place.endswith(".py") and all(part.isidentifier() for part in place.split("."))
     if path := find_own_module(place) if is_module else _existing(place):
         module, sources = read_sources(path)
-        # Keyed so that the id depends on neither the file's name nor the path that led to it.
-        texts = {"" if key == module else key: source.checksum for key, source in sources.items()}
+        texts = _checksums(module, sources)
         place = path.parent.name if path.name == "__init__.py" else path.name
     else:
         module, sources, texts = place, {}, _package_checksums(place)
     name = normalise(given) if offered else f"{place}:{class_name}"
     return Plugin(given, name, module, class_name, id_of([class_name, texts]), sources)
+
+
+def _of_class(cls: object) -> Plugin:
+    if not isinstance(cls, type):
+        raise InputError(
+            f"a model is given by its name or as a class, not as a {type(cls).__name__}: "
+            "gnnkit builds it anew for each seed and width"
+        )
+    if has_module(cls):
+        file = getattr(sys.modules[cls.__module__], "__file__", None)
+        return find_plugin(f"{file if is_own(cls.__module__, file) else public_home(cls)}:{cls.__name__}")
+    module, sources = read_sources(*write_out(cls))
+    name = cls.__name__
+    return Plugin(name, name, module, name, id_of([name, _checksums(module, sources)]), sources)
+
+
+def _checksums(module: str, sources: dict[str, Source]) -> dict[str, str]:
+    """Keyed so that the id depends on neither the file's name nor the path that led to it."""
+    return {"" if key == module else key: source.checksum for key, source in sources.items()}
 
 
 def plugin_of_run(name: str, source_id: str, plugins: Plugins) -> Plugin:

@@ -51,8 +51,11 @@ def find_own_module(module: str) -> Path | None:
     return path.resolve() if path and path.is_file() else None
 
 
-def read_sources(path: Path) -> tuple[str, dict[str, Source]]:
-    """The file's name as a module, and its text with that of every own module that it leads to."""
+def read_sources(path: Path, written: bytes | None = None) -> tuple[str, dict[str, Source]]:
+    """The file's name as a module, and its text with that of every own module that it leads to.
+
+    `written` is the text of a file that exists only in memory.
+    """
     root, parts = path.parent, [] if path.name == "__init__.py" else [path.stem.replace(".", "_")]
     packages = []
     while (root / "__init__.py").is_file() and root.name.isidentifier():
@@ -68,7 +71,7 @@ def read_sources(path: Path) -> tuple[str, dict[str, Source]]:
     folders = [root, Path.cwd()]
     while waiting:
         module, file = waiting.popitem()
-        text = b"" if file.is_dir() else read_bytes(file)
+        text = written if written and file == path else b"" if file.is_dir() else read_bytes(file)
         sources[module] = Source(file, text, is_package=file.is_dir() or file.name == "__init__.py")
         for written in _imports(module, sources[module]):
             for imported in _expanded(written, folders):

@@ -12,6 +12,7 @@ from gnnkit.core.spec import Settings
 from gnnkit.data.dataset import Dataset
 from gnnkit.recipes.catalog import ModelEntry
 from gnnkit.recipes.checks import sees_numeric_x
+from gnnkit.recipes.model_classes import WHOLE
 from gnnkit.recipes.sampler_arguments import ARGUMENTS, sampler_arguments
 
 # These average over whichever neighbours they are given, so a uniform sample needs no weights.
@@ -70,7 +71,7 @@ def _why_unsuitable(model: ModelEntry, dataset: Dataset, settings: Settings) -> 
         f"samplers are for one large graph, and it has {len(dataset):,}": len(dataset) > 1,
         "samplers need targets on nodes, and a split by nodes": levels != {"node"},
         "it has no edges to sample": not dataset.manifest.edges,
-        "the model needs the whole graph": model.one_graph or model.network != "stack",
+        "the model needs the whole graph": model.one_graph or model.network not in ("stack", WHOLE),
         "model.size_norm would use the size of the sample": settings.model.size_norm,
         "model.virtual_node would hear only the sample": settings.model.virtual_node,
         "model.jk needs each layer's state of every node; cluster-gcn has those": settings.model.jk

@@ -16,7 +16,8 @@ from gnnkit.core.names import choose, normalise
 from gnnkit.core.spec import Frozen, ModelRef, Published
 from gnnkit.data.schema import LEVELS, Level
 from gnnkit.plugins.finding import Plugins, find_plugin, installed_layers
-from gnnkit.recipes.model_classes import LAYERS, revision_of
+from gnnkit.plugins.kinds import kind_of
+from gnnkit.recipes.model_classes import LAYERS, WHOLE, revision_of
 
 _HERE = Path(__file__).parent
 
@@ -94,14 +95,23 @@ def _summary(place: str) -> str:
     return (docstrings.get(name) or "").partition("\n")[0]
 
 
-def find_model(name: str) -> ModelEntry:
+def find_model(name: str | type) -> ModelEntry:
     """A plug-in is read here, once. From then on it travels as the entry's `plugins`."""
-    if ":" not in name and not name.endswith(".py"):
+    if isinstance(name, str) and ":" not in name and not name.endswith(".py"):
         name = choose(name, list_models(), "model")
         if (entry := list_models()[name]).layer or entry.network != "stack":
             return entry
     plugin = find_plugin(name)
-    return ModelEntry(plugin.name, f"The plug-in {name}", source_id=plugin.source_id, plugins=(plugin,))
+    kind = kind_of(plugin)
+    return ModelEntry(
+        plugin.name,
+        f"The plug-in {plugin.given}",
+        network=WHOLE if kind.is_whole else "stack",
+        needs_edge_features=kind.needs_edge_features,
+        rules=(Rule(set={"model.edge_features": True}),) if kind.reads_edge_features else (),
+        source_id=plugin.source_id,
+        plugins=(plugin,),
+    )
 
 
 @functools.cache

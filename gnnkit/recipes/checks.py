@@ -9,6 +9,7 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.schema import Field
 from gnnkit.features.registry import find_feature, parse_features
 from gnnkit.recipes.catalog import ModelEntry
+from gnnkit.recipes.model_classes import WHOLE
 
 _STACKS = ("stack", "relational", "spectral", "unsupervised_sage")  # the stack, and the networks made of one
 
@@ -104,6 +105,12 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
     match key:
         case "data.features" if on_edges and not reads_edges:
             return f"{on_edges} is an input on edges, which {entry.name} does not read with these settings"
+        case "model.virtual_node" if entry.network == WHOLE:
+            return "it is an option of the stack; a whole model takes its own from ctx.virtual_node()"
+        case "model.last_width" | "model.input_map" if entry.network == WHOLE:
+            return "it is an option of the stack, and this is a whole model"
+        case "model.layers" if entry.network == WHOLE and "num_layers" in model.args:
+            return "model.args.num_layers is given"
         case "model.virtual_node" | "model.jk" if entry.network not in _STACKS:
             return f"it is an option of the stack, and the network of {entry.name} is not that"
         case "model.virtual_node" | "model.jk" if model.layers == 1:

@@ -4,6 +4,9 @@ from typing import Any
 
 from gnnkit.core.lazy import LazyTable
 
+# In place of a network's name: the plug-in's class is itself the network.
+WHOLE = "whole"
+
 LAYERS: LazyTable[Any] = LazyTable(
     {
         "chebnet": "gnnkit.layers.chebnet:ChebNet",

@@ -17,6 +17,7 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.recipes.batching_checks import checked_batching
 from gnnkit.recipes.catalog import ModelEntry, Rule, training_rules
 from gnnkit.recipes.checks import check_pair, check_settings
+from gnnkit.recipes.model_classes import WHOLE
 
 DEFAULT_RECIPE = "default"
 DEFAULT_BUDGET = 100_000
@@ -154,7 +155,9 @@ def _rules(model: ModelEntry, dataset: Dataset) -> list[Rule]:
 
 def _network(model: ModelEntry, rules: list[Rule], recipe: str, asked: object = None) -> str:
     """The rules or the user choose the network for a layer. A model with a network of its own keeps it."""
-    if model.network != "stack" or model.fixes(_NETWORK):
+    # Stored runs stacked PyG's whole models, and asking for a network still reaches those runs.
+    stacks_a_whole_model = model.network == WHOLE and asked not in (None, WHOLE)
+    if (model.network != "stack" and not stacks_a_whole_model) or model.fixes(_NETWORK):
         if asked is not None and normalise(str(asked)) != normalise(model.network):
             raise InputError(f"setting {_NETWORK} cannot be changed for {model.name}", about=_NETWORK)
         return model.network
@@ -164,6 +167,7 @@ def _network(model: ModelEntry, rules: list[Rule], recipe: str, asked: object = 
 
 def _for(network: str, model: ModelEntry, rules: list[Rule]) -> list[Rule]:
     """A model's rules assume its own network, so those for another one are laid on top."""
+    network = "stack" if network == WHOLE else network  # a user's model is trained as the baselines are
     suited = [rule for rule in rules if rule.network in (None, network)]
     return sorted(suited, key=lambda rule: rule.network not in (None, model.network))
 

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from gnnkit.batching.batch import BatchSource
 from gnnkit.core.errors import Diverged, Stopped
-from gnnkit.core.progress import clock, track
+from gnnkit.core.progress import clock, log, track
 from gnnkit.core.runs import Epoch
-from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.models.network import Network
 from gnnkit.training.checkpoint import Position, Tensors, snapshot
+from gnnkit.training.divergence import Waypoint, step_seed
 from gnnkit.training.engines.eager import EagerEngine
 from gnnkit.training.runtime import StopRequest, seed_torch, stopping_between_steps
 from gnnkit.training.schedule import Schedule
@@ -45,12 +45,17 @@ class Trainer:
             stopping_between_steps() as stop,
             track(label, self.spec.settings.train.epochs, done=self.schedule.epochs) as progress,
         ):
+            waypoint = Waypoint(self.engine, train, self.spec.seed, self.position)
             while not self.schedule.stopped_by and not stop.signal_number:
-                if not self.take_epoch(train, val, stop):
-                    break
+                try:
+                    if not self.take_epoch(train, val, stop):
+                        break
+                except Diverged as error:
+                    raise Diverged(f"{error}{self._blame(waypoint, val)}") from error
                 progress.advance(status=self._status(), time_left=self._time_left())
                 if (started := time.monotonic()) >= next_save:
                     save()
+                    waypoint = Waypoint(self.engine, train, self.spec.seed, self.position)
                     next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)
             save()
         if stop.signal_number:
@@ -71,7 +76,7 @@ class Trainer:
         self.engine.take_auxiliary_sums()  # those of the engine's rehearsals
         losses = []
         for step, batch in enumerate(islice(self.engine.batches(train, epoch), done, None), done):
-            seed_torch(derive_seed(self.spec.seed, "step", epoch, step), batch.device)
+            seed_torch(step_seed(self.spec.seed, epoch, step), batch.device)
             losses.append(self.engine.step(batch))
             if stop.signal_number:
                 break
@@ -102,6 +107,15 @@ class Trainer:
         position.losses, position.seconds, position.auxiliary_sums = [], 0.0, {}
         if self.schedule.best_epoch == number:
             self.best = snapshot(self.network.state_dict())
+
+    def _blame(self, waypoint: Waypoint, val: BatchSource) -> str:
+        rates = [*(epoch.lr for epoch in self.position.history), self.schedule.rate]
+        try:
+            origin = waypoint.find_origin(rates, val)
+        except Exception as error:  # the divergence is still the failure to report
+            log.warning("Could not find where the NaN began: %s", error)
+            return ""
+        return f"; {origin}" if origin else ""
 
     def _status(self) -> str:
         last = self.position.history[-1]

@@ -49,6 +49,7 @@ def new_model(
     task = Task(schema, statistics, spec.settings.train)
     seen = with_traits(schema, spec.settings.data.features)
     builder = Builder(spec.model, spec.settings.model, seen, statistics, task.outputs, plugins)
+    builder.refuse_idle(spec.changes)
     width = width or builder.choose_width()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(spec.seed, "init", spec.fold))

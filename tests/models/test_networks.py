@@ -11,6 +11,7 @@ from gnnkit.batching.parts import Parts
 from gnnkit.core.errors import InputError
 from gnnkit.experiment.describe import describe_model
 from gnnkit.nn.auxiliary import collecting_losses
+from gnnkit.recipes.catalog import find_model
 from gnnkit.training.engines.eager import EagerEngine, run_over
 from tests.models.classic_helpers import adjacency, assert_same_with_gradients, randomised
 from tests.models.toys import CPU, NUMBERS, built, one_by_one, predicted, toy
@@ -135,4 +136,4 @@ def test_dropout_on_sparse_inputs_drops_each_value_at_its_rate():
 
 @pytest.mark.parametrize("model", ["mlp", "gcn", "gin", "gat", "pna", "gatedgcn-plus"])
 def test_a_users_one_graph_with_few_inputs_gets_a_model_near_the_budget(model):
-    assert 80_000 < describe_model(model, toy(NUMBERS, "node", (24,))).params <= 100_000
+    assert 80_000 < describe_model(find_model(model), toy(NUMBERS, "node", (24,))).params <= 100_000

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from gnnkit import Context, InputError
+from gnnkit import Context, Graph, InputError
 from gnnkit.models.arguments import share_out
 from gnnkit.models.plugins.layer import load_layer
 from gnnkit.models.stack import Stack
@@ -131,3 +131,37 @@ def test_users_own_layers_in_either_style():
         layer = built(name, Context(3, 5))
         for _ in range(2):
             torch.testing.assert_close(layer(g, h, None)[0], layer.inner.linear(2 * adjacency(g) @ h))
+
+
+def perceptron_of(inner, x):
+    first, _, second = inner
+    return second(first(x).relu())
+
+
+def test_layers_that_wrap_a_network_get_one():
+    g = awkward_batch(3)
+    h, e, ctx = torch.randn(g.num_nodes, 4), torch.randn(g.num_edges, 3), Context(4, 6, d_edge=3)
+
+    gin = built("torch_geometric.nn:GINConv", Context(4, 6), eps=0.5)
+    torch.testing.assert_close(gin(g, h, None)[0], perceptron_of(gin.inner.nn, 1.5 * h + adjacency(g) @ h))
+
+    gine = built("torch_geometric.nn:GINEConv", ctx)
+    heard = h.index_add(0, g.dst, (h[g.src] + gine.inner.lin(e)).relu())
+    torch.testing.assert_close(gine(g, h, e)[0], perceptron_of(gine.inner.nn, heard))
+
+    edge = built("torch_geometric.nn:EdgeConv", Context(4, 6), aggr="sum")
+    messages = perceptron_of(edge.inner.nn, torch.cat([h[g.dst], h[g.src] - h[g.dst]], dim=1))
+    torch.testing.assert_close(edge(g, h, None)[0], torch.zeros(len(h), 6).index_add(0, g.dst, messages))
+
+
+@pytest.mark.parametrize(
+    ("name", "d_edge"), [("GPSConv", 0), ("GPSConv", 3), ("NNConv", 3), ("DirGNNConv", 0)]
+)
+def test_other_wrappers_read_neighbours_and_the_edges_that_they_are_given(name, d_edge):
+    g = awkward_batch(3)
+    h, e = torch.randn(g.num_nodes, 4), torch.randn(g.num_edges, d_edge, requires_grad=True)
+    layer = built(f"torch_geometric.nn:{name}", Context(4, 4, d_edge=d_edge)).eval()
+    out = layer(g, h, e if d_edge else None)[0]
+    unlinked = Graph.from_edges([], [], g.node_counts.tolist())
+    assert not torch.allclose(out, layer(unlinked, h, e[:0] if d_edge else None)[0])
+    assert not d_edge or torch.autograd.grad(out.square().sum(), e)[0].any()

@@ -124,7 +124,7 @@ def test_a_slip_shows_its_line_before_anything_trains(train, written, line, caus
         ("mine.py:Mine", "import helper", "helper.py, line 1: ZeroDivisionError"),
         (
             "mine.py:Mine",
-            "from torch import nn\nclass Mine(nn.Module):\n def forward(s, x): ...",
+            "from torch import nn\nclass Mine(nn.Module):\n def forward(s, x, y): ...",
             "line 3: Mine must",
         ),
     ],

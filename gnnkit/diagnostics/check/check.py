@@ -17,6 +17,7 @@ from gnnkit.experiment.first_batch import Trials
 from gnnkit.experiment.plan import plan_runs
 from gnnkit.plugins.blame import PluginFailed
 from gnnkit.recipes.catalog import find_model
+from gnnkit.recipes.model_classes import WHOLE
 from gnnkit.training.runtime import repeatable
 
 
@@ -30,10 +31,10 @@ class Check:
     note: bool = False
 
 
-def check(model: str, *, settings: Mapping[str, Any] | None = None) -> list[Check]:
+def check(model: str | type, *, settings: Mapping[str, Any] | None = None) -> list[Check]:
     """Examine a plug-in or a built-in model. It needs no dataset, and leaves no file."""
     entry, given = find_model(model), flatten(settings or {})
-    if entry.source_id and "model.residual" not in map(normalise, given):
+    if entry.source_id and entry.network != WHOLE and "model.residual" not in map(normalise, given):
         given["model.residual"] = False  # or the model could learn while going round the layer
     with tempfile.TemporaryDirectory(prefix="gnnkit-") as folder, repeatable(CPU, threads=1):
         dataset = _probe_data(Path(folder), entry.one_graph)
@@ -41,7 +42,7 @@ def check(model: str, *, settings: Mapping[str, Any] | None = None) -> list[Chec
         def build(more: Mapping[str, Any]) -> Subject:
             spec = plan_runs(entry, dataset, settings={**given, **more})[0]
             if entry.plugins:
-                Trials(cpu=True).take(spec, dataset, entry.plugins)
+                Trials(cpu=True, allow_nan=True).take(spec, dataset, entry.plugins)
             return Subject(spec, dataset, entry.plugins)
 
         return list(_examine(build))

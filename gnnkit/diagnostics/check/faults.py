@@ -60,7 +60,7 @@ def uses_its_parameters(subject: Subject, fitted: Fit) -> Finding:
     """One that is idle only in some layers is no fault: no head reads the last layer's edge states."""
 
     def in_any_layer(name: str) -> str:
-        return re.sub(r"^(\w+)\.\d+\.", r"\1.*.", name)
+        return re.sub(r"^((?:model\.(?:inner\.)?)?\w+)\.\d+\.", r"\1.*.", name)
 
     learned = {name: each for name, each in subject.network.named_parameters() if each.requires_grad}
     idle = [name for name in learned if name not in fitted.moved]

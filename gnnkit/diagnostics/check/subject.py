@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import GraphRecord
 from gnnkit.features.registry import computed_features
 from gnnkit.graph import Graph
+from gnnkit.models.context import Heads
 from gnnkit.models.network import Network
 from gnnkit.nn import Layer
 from gnnkit.plugins.finding import Plugins
@@ -31,7 +33,7 @@ TOLERANCE = 1e-4
 
 @dataclass(frozen=True)
 class Seen:
-    """The predictions, and the node states that each layer gave."""
+    """The predictions, and the node states that each layer gave, or that a whole model gave its head."""
 
     output: Tensor
     states: list[Tensor]
@@ -88,7 +90,13 @@ class Subject:
             if inputs[0] is g:  # and not a pooled graph
                 states.append(returned[0].clone())
 
+        def note_last(heads: Heads, inputs: tuple[Any, ...]) -> None:
+            if len(inputs) == 2 and inputs[0] is g:
+                states.append(inputs[1].clone())
+
         with ExitStack() as hooks:
+            for heads in (each for each in self.network.modules() if isinstance(each, Heads)):
+                hooks.enter_context(heads.register_forward_pre_hook(note_last))
             for layer in self._layers():
                 hooks.enter_context(layer.register_forward_hook(note))
             (output,) = self.network.eval()(g).levels.values()

@@ -59,7 +59,7 @@ def separate(
 ) -> Separation:
     """Graphs are of one class unless their outputs differ by more than relabelling a graph can explain."""
     entry = find_model(model)
-    if network_class(entry.ref).prepare is not Network.prepare:
+    if network_class(entry.ref, entry.plugins).prepare is not Network.prepare:
         raise InputError(f"{entry.name} is fitted to its data before training, so it has no untrained form")
     settings = _settings(entry, name, schema, len(graphs), overrides)
     schema = with_traits(with_feature_fields(schema, settings.data.features), settings.data.features)

@@ -1,1 +1,1 @@
-"""A user's class as a layer of the stack."""
+"""A user's class as a layer of the stack, or as a whole network."""

@@ -2,35 +2,25 @@
 
 import functools
 import inspect
-import re
 from typing import Any
 
 from torch import Tensor, nn
 
 from gnnkit.adapters import dgl_layers, pyg_layers
 from gnnkit.core.errors import InputError
-from gnnkit.core.names import suggest
 from gnnkit.graph import Graph
 from gnnkit.models.arguments import require_arguments
+from gnnkit.models.network import Model
 from gnnkit.models.plugins.library_layer import as_layer
+from gnnkit.models.plugins.loading import edges_hint, is_lazy, load_class
 from gnnkit.nn import Context, Layer, UnsuitableWidth
 from gnnkit.plugins.blame import Blame
 from gnnkit.plugins.finding import Plugin
-from gnnkit.plugins.importing import import_plugin
 
 
 def load_layer(plugin: Plugin) -> type[Layer]:
     blame = Blame(plugin)
-    with blame.while_building():
-        module = import_plugin(plugin)
-        cls = getattr(module, plugin.class_name, None)
-    if not (isinstance(cls, type) and issubclass(cls, nn.Module)):
-        layers = [k for k, v in vars(module).items() if isinstance(v, type) and issubclass(v, nn.Module)]
-        problem = "is not defined here" if cls is None else "is not a subclass of torch.nn.Module"
-        hint = suggest(plugin.class_name, set(layers) - {"Layer", "MLP"})
-        raise InputError(
-            f"{plugin.class_name} {problem}. {hint}", path=plugin.given.rpartition(":")[0] or None
-        )
+    cls = load_class(plugin, blame)
     try:
         return _guarded(_adapted(cls), cls, blame)
     except InputError as error:
@@ -40,13 +30,15 @@ def load_layer(plugin: Plugin) -> type[Layer]:
 def _adapted(cls: type[nn.Module]) -> type[Layer]:
     if issubclass(cls, Layer):
         return cls
+    if issubclass(cls, Model):
+        raise InputError("a Model has forward(g), and runs once; to be stacked, subclass gnnkit.Layer")
     if next(iter(inspect.signature(cls).parameters), None) != "ctx":
         for library in (pyg_layers, dgl_layers):
             if library.recognises(cls):
                 return as_layer(cls, library)
     raise InputError(
-        f"{cls.__name__} must subclass gnnkit.Layer, or be a PyG layer with forward(x, edge_index), "
-        "or a DGL layer with forward(graph, feat)"
+        f"{cls.__name__} must subclass gnnkit.Layer or gnnkit.Model, or be a PyG layer with "
+        "forward(x, edge_index), a PyG model with forward(batch), or a DGL layer with forward(graph, feat)"
     )
 
 
@@ -62,23 +54,18 @@ def _guarded(layer: type[Layer], written: type[nn.Module], blame: Blame) -> type
             with blame.while_building(written.__init__, UnsuitableWidth):
                 require_arguments(layer, arguments)
                 super().__init__(ctx, **arguments)
-                if any(map(nn.parameter.is_lazy, self.parameters())):
+                if is_lazy(self):
                     raise InputError("lazy parameters cannot be counted; give their size, from ctx.d_in")
             self._gnnkit_context = ctx
 
         def __call__(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
             # The stack still needs these for the residual, so a layer that works in place gets copies.
             h, e = h.clone(), e.clone() if e is not None and self.updates_edges else e
-            with blame.while_running(written.forward, functools.partial(_edges_hint, e)):
+            with blame.while_running(written.forward, functools.partial(edges_hint, e is not None)):
                 return _checked(super().__call__(g, h, e), g, self._gnnkit_context, self.updates_edges)
 
     Guarded.__name__ = Guarded.__qualname__ = written.__name__
     return Guarded
-
-
-def _edges_hint(e: Tensor | None, error: Exception) -> str:
-    wanted = isinstance(error, (TypeError, AttributeError)) and re.search("NoneType|edge_|efeat", str(error))
-    return "\ne is None unless you add --set model.edge_features=true" if e is None and wanted else ""
 
 
 def _checked(returned: Any, g: Graph, ctx: Context, updates_edges: bool) -> tuple[Tensor, Tensor | None]:

@@ -2,13 +2,17 @@
 
 import inspect
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
 
+from gnnkit.adapters import pyg_layers, pyg_wrappers
 from gnnkit.core.errors import InputError
 from gnnkit.graph import Graph
+from gnnkit.models.arguments import signature_after_context
+from gnnkit.models.plugins.loading import is_lazy
 from gnnkit.nn import Context, Layer, UnsuitableWidth
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -51,29 +55,17 @@ class _Wrapped:
         self._widths = [name for name in named if name != self._edge_width][:2]
         if len(self._widths) < 2 or parameters[0].kind is inspect.Parameter.VAR_POSITIONAL:
             self._widths = []
-        self._parameters = [
-            each
-            for each in parameters
-            if each.name not in self._widths and each.kind is not each.VAR_POSITIONAL
-        ]
-        inputs = inspect.signature(cls.forward).parameters
+        self._filled = pyg_wrappers.filled_in(parameters) if library is pyg_layers else []
+        free = [each for each in parameters if each.name not in (self._filled or self._widths)]
+        self.signature = signature_after_context(free, [self._edge_width])
+        inputs = [*inspect.signature(cls.forward).parameters]
+        inputs += ["edge_attr"] if self._filled and pyg_wrappers.hands_edges_on(cls) else []
         self._edge_features = next((name for name in inputs if name in library.EDGE_FEATURES), None)
-
-    @property
-    def signature(self) -> inspect.Signature:
-        """What `model.args` may hold, as if the class were a `Layer`."""
-        own = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in ("self", "ctx")]
-        for each in self._parameters:
-            kind = each.kind if each.kind in _VARIADIC else each.KEYWORD_ONLY
-            own.append(
-                each.replace(kind=kind, default=None if each.name == self._edge_width else each.default)
-            )
-        return inspect.Signature(own)
 
     def build(self, ctx: Context, arguments: dict[str, Any]) -> nn.Module:
         """A layer that joins its heads is made narrower, so that together they are `d_out` wide."""
         arguments = self._with_edge_width(ctx, arguments)
-        name, found = self._cls.__name__, self._output_width(self._new(ctx.d_in, ctx.d_out, arguments), ctx)
+        name, found = self._cls.__name__, self._output_width(self._new(ctx, ctx.d_out, arguments), ctx)
         heads = max(found // ctx.d_out, 1)
         if found != heads * ctx.d_out:
             raise UnsuitableWidth(f"{name}({ctx.d_in}, {ctx.d_out}) returns {found} columns, not {ctx.d_out}")
@@ -82,8 +74,8 @@ class _Wrapped:
                 f"{name} joins {heads} heads, so its width must be a multiple of {heads}, not {ctx.d_out}"
             )
         # Built anew, since a layer may have cached something of the graph that it was measured on.
-        layer = self._new(ctx.d_in, ctx.d_out // heads, arguments)
-        if any(map(nn.parameter.is_lazy, layer.parameters())):
+        layer = self._new(ctx, ctx.d_out // heads, arguments)
+        if is_lazy(layer):
             self._output_width(layer, ctx)
         return layer
 
@@ -110,10 +102,15 @@ class _Wrapped:
             )
         return {**arguments, key: ctx.d_edge} if key and ctx.d_edge else arguments
 
-    def _new(self, d_in: int, d_out: int, arguments: dict[str, Any]) -> nn.Module:
+    def _new(self, ctx: Context, d_out: int, arguments: dict[str, Any]) -> nn.Module:
+        if self._filled:
+            sized = replace(ctx, d_out=d_out)
+            return self._cls(
+                **{k: pyg_wrappers.fill_in(k, self._cls, sized) for k in self._filled}, **arguments
+            )
         if self._widths:
-            return self._cls(**dict(zip(self._widths, (d_in, d_out), strict=True)), **arguments)
-        return self._cls(d_in, d_out, **arguments)
+            return self._cls(**dict(zip(self._widths, (ctx.d_in, d_out), strict=True)), **arguments)
+        return self._cls(ctx.d_in, d_out, **arguments)
 
     @torch.no_grad()
     def _output_width(self, layer: nn.Module, ctx: Context) -> int:
