@@ -11,6 +11,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.files import read_bytes, read_json, write_bytes, write_json
 from gnnkit.core.ids import short
 from gnnkit.core.runs import RunFolder
+from gnnkit.plugins.cells import is_written_out
 from gnnkit.plugins.finding import Plugin, Plugins, find_plugin
 from gnnkit.plugins.sources import Source
 
@@ -21,6 +22,7 @@ class KeptFile(msgspec.Struct, frozen=True):
     place: str  # where the plug-in's import statements expect it, such as `blocks/norm.py`
     checksum: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
     # Where it was read: seen from the run, which holds when a whole project moves, and then in full.
+    # A notebook's class has no file, and so is never stale.
     origins: tuple[str, ...]
 
 
@@ -55,7 +57,8 @@ def _keep(run: RunFolder, plugin: Plugin) -> KeptPlugin:
         if source.is_package and source.path.name != "__init__.py":  # a bare folder
             continue
         folders = module.split(".") if source.is_package else module.split(".")[:-1]
-        origins = (os.path.relpath(source.path, run.path.resolve()), str(source.path))
+        paths = (os.path.relpath(source.path, run.path.resolve()), str(source.path))
+        origins = () if is_written_out(source.path) else paths
         files.append(KeptFile("/".join([*folders, source.path.name]), source.checksum, origins))
         write_bytes(_text_file(run, files[-1]), source.text)
     return KeptPlugin(plugin.name, plugin.class_name, plugin.source_id, tuple(files))
@@ -85,7 +88,7 @@ def kept_texts(run: RunFolder, plugin: KeptPlugin) -> dict[str, bytes]:
 def why_stale(run: RunFolder) -> str | None:
     """Which of the run's plug-ins no longer has the run's hash, if one does not."""
     for plugin in kept_plugins(run):
-        for file in plugin.files:
+        for file in (each for each in plugin.files if each.origins):
             path = _original(run, file)
             if path is None:
                 return f"{file.place} is gone"

@@ -11,7 +11,7 @@ from gnnkit.core.runs import RunFolder
 from gnnkit.plugins.finding import Plugin, Plugins, find_plugin, installed_layers
 from gnnkit.plugins.kept import KeptPlugin, kept_plugins, why_stale
 
-Names = str | Sequence[str] | None
+Names = str | type | Sequence[str | type] | None
 
 
 class CodeMissing(InputError):
@@ -22,7 +22,7 @@ class NamedCode:
     """A file that is named once serves each plug-in of a run that it defines, such as a model and a loss."""
 
     def __init__(self, names: Names, known: Sequence[Plugin] = ()) -> None:
-        given = list(names) if isinstance(names, (list, tuple)) else [names] if names else []
+        given = [names] if isinstance(names, (str, type)) else list(names or ())
         self._places = [_place(each) for each in given if isinstance(each, str)]
         self._whole = [*known, *(find_plugin(each) for each in given if not _is_place(each))]
         for place in filter(_is_place, given):
@@ -52,8 +52,13 @@ class NamedCode:
 
     def _explain(self, run: RunFolder, missing: list[KeptPlugin]) -> str:
         first = missing[0]
+        restore = shlex.join(["gnnkit", "info", str(run.path), "--source", "old"])
+        if first.files and not first.files[0].origins:
+            return (
+                f"the run was trained with the class {first.name}, given in Python. Give it unchanged as "
+                f"model=, or let `{restore}` write it to a file, which --model can then name"
+            )
         if first.files and (reason := why_stale(run)):
-            restore = shlex.join(["gnnkit", "info", str(run.path), "--source", "old"])
             return (
                 f"the run is stale: {reason} since it was trained. `{restore}` writes the code that it saw, "
                 "which --model can then name"

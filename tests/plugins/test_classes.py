@@ -1,6 +1,7 @@
 """Classes that are given as such: from a notebook's cells, a function or a module."""
 
 import itertools
+import json
 import linecache
 import sys
 from textwrap import dedent
@@ -49,6 +50,15 @@ def test_a_cells_class_trains_as_the_same_layer_in_a_file_and_is_scored_again(ru
     assert (ours.result.weights_id, ours.result.spec.model.name) == (theirs.result.weights_id, "Mine")
     assert gnnkit.train(run_cell(CLASS).Mine, small, settings=QUICK)[0].skipped
     assert gnnkit.evaluate([ours.path], dataset=small, model=mine)[0].value == ours.result.test
+
+
+def test_its_run_is_not_stale_and_gives_the_class_back_as_a_file(run_cell, small, cli):
+    (run,) = gnnkit.train(run_cell(CLASS).Mine, small, settings=QUICK)
+    assert [each["stale"] for each in json.loads(cli("list", "runs", "--json").stdout)["runs"]] == [False]
+    assert "--source old" in cli("eval", run.path, "--dataset", small.path).stderr
+    assert cli("info", run.path, "--source", "old").exit_code == 0
+    scored = cli("eval", run.path, "--dataset", small.path, "--model", "old/cells.py:Mine", "--json")
+    assert json.loads(scored.stdout)["results"][0]["value"] == run.result.test
 
 
 @pytest.mark.parametrize(

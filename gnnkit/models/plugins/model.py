@@ -55,7 +55,7 @@ def _guarded(model: type[Model], written: type[nn.Module], blame: Blame) -> type
         accepts_padding = vars(model).get("accepts_padding", False)  # a base cannot vouch for its subclass
         idle_settings = model.idle_settings
 
-        @functools.wraps(model.__init__)
+        @functools.wraps(model.__init__)  # type: ignore[misc]
         def __init__(self, ctx: ModelContext, **arguments: Any) -> None:
             super().__init__()
             with blame.while_building(written.__init__, UnsuitableWidth):
