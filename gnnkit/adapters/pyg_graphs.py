@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -48,7 +48,21 @@ def key_of(field: Field, schema: Schema) -> str:
 
 
 def read(path: Path, limits: Limits) -> list[GraphRecord]:
-    graphs = _each_graph(_load(path, limits), path)
+    return _records(_each_graph(_load(path, limits), path), path, limits)
+
+
+def read_objects(given: object, name: Path, limits: Limits) -> list[GraphRecord]:
+    """From a `Data`, a `Batch`, a dataset, or any collection of these."""
+    data, graphs = _import_data(), []
+    is_one = isinstance(given, data.data.BaseData) or not isinstance(given, Iterable)
+    for number, item in enumerate([given] if is_one else given):  # type: ignore[arg-type]
+        if not isinstance(item, data.Data):
+            raise InputError(f"item {number} is a {type(item).__name__}, not a PyG Data object", path=name)
+        graphs += item.to_data_list() if isinstance(item, data.Batch) else [item]
+    return _records(graphs, name, limits)
+
+
+def _records(graphs: list[Any], path: Path, limits: Limits) -> list[GraphRecord]:
     sizes = [_sizes(graph, number, path, limits) for number, graph in enumerate(graphs)]
     arrays = [
         {key: _array(value, limits, path) for key, value in graph.to_dict().items()} for graph in graphs
@@ -157,7 +171,7 @@ def _sizes(graph: Any, number: int, path: Path, limits: Limits) -> dict[Level, i
 def _array(value: Any, limits: Limits, path: Path) -> Array:
     if torch.is_tensor(value):
         limits.check_unpacked(value.numel() * value.element_size(), path)
-        value = value.detach().to_dense()
+        value = value.detach().cpu().to_dense()
         return (value.float() if value.dtype == torch.bfloat16 else value).numpy()
     try:
         return np.asarray(value)

@@ -58,6 +58,7 @@ class Request(Generic[S]):
     n: int | None = None
     seed: int = 0
     source: Path | None = None  # exists, if given
+    objects: object = None  # graphs given in Python, in place of `source`
     target: tuple[str, ...] = ()  # one item for each --target
     solver: str | None = None
     skip_invalid: bool = False

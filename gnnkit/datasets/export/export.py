@@ -14,6 +14,7 @@ from gnnkit.data.columns import offsets_of, row_level
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import PARTS, Array, GraphRecord
 from gnnkit.data.schema import LEVELS, Level
+from gnnkit.data.store import load_dataset
 from gnnkit.datasets.export.tu import write_tu
 from gnnkit.datasets.user.common import SPLIT
 from gnnkit.datasets.user.saved import files
@@ -23,9 +24,12 @@ from gnnkit.datasets.user.splits import NO_PART
 FORMATS = ("dgl", "pyg", "tu")
 
 
-def export(dataset: Dataset, form: str, out: PathLike) -> list[Path]:
+def export(
+    dataset: str | Dataset, format: str, out: PathLike, *, data_dir: PathLike | None = None
+) -> list[Path]:
     """Write the dataset, and return the files. `out` is a file for DGL and PyG, and a folder for TU."""
-    form, path = choose(form, FORMATS, "format"), Path(out).expanduser()
+    form, path = choose(format, FORMATS, "format"), Path(out).expanduser()
+    dataset = dataset if isinstance(dataset, Dataset) else load_dataset(dataset, data_dir=data_dir)
     if path.exists() and path.is_dir() != (form == "tu"):
         wanted, found = ("folder", "file") if form == "tu" else ("file", "folder")
         raise InputError(f"--format {form} writes a {wanted}, and this is a {found}", path=path)

@@ -1,9 +1,10 @@
 """From a catalogue name to a stored dataset."""
 
 import importlib.metadata
+import os
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -47,7 +48,7 @@ def generate(
     *,
     n: int | None = None,
     seed: int | None = None,
-    source: PathLike | None = None,
+    source: PathLike | Iterable[Any] | None = None,
     alias: str | None = None,
     workers: int | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -62,6 +63,7 @@ def generate(
     """Make or import the catalogue's dataset `name`, and store it as the newest version of its name.
 
     `n` counts training graphs, and `source` is a local file or folder in place of the download.
+    For `pyg` it may also be a list of `Data` objects, or a PyG dataset.
     A generation that was stopped goes on from where it was, and a finished one is not repeated.
     With a `cluster`, the graphs are made there, by `workers` processes in each job.
     Downloaded files are kept in `downloads`, by default within the data folder.
@@ -83,6 +85,14 @@ def generate(
         if count is not None and not 1 <= count <= _LARGEST_COUNT:
             raise InputError(f"{flag} must be from 1 to {_LARGEST_COUNT:,}, not {count}")
 
+    objects = None
+    if source is not None and not isinstance(source, (str, os.PathLike)):
+        if entry.source != "pyg":
+            raise InputError(
+                f"{entry.name} reads a file or a folder, and source is a {type(source).__name__}"
+            )
+        objects, source = source, None
+
     changed = {normalise(key).replace("-", "_"): value for key, value in (settings or {}).items()}
     shard_size = changed.pop("shard_size", None)
     if shard_size is not None:
@@ -103,7 +113,8 @@ def generate(
         downloads=Path(downloads).absolute() if downloads else root / DOWNLOADS,
         n=n,
         seed=entry.seed if seed is None else seed,
-        source=_existing(source or entry.path),
+        source=_existing(source or entry.path) if objects is None else None,
+        objects=objects,
         target=(target,) if isinstance(target, str) else tuple(target),
         solver=solver,
         skip_invalid=skip_invalid,

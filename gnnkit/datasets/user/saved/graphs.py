@@ -26,10 +26,18 @@ class Settings(common.Settings, frozen=True):
 
 class SavedGraphs(Reader):
     def __init__(
-        self, library: str, source: Path | None, settings: Settings, targets: Sequence[str] = ()
+        self,
+        library: str,
+        source: Path | None,
+        settings: Settings,
+        targets: Sequence[str] = (),
+        records: list[GraphRecord] | None = None,
     ) -> None:
+        """With `records`, nothing is read, and `source` is only what messages call them."""
         self.source = source
-        self.records, described = files.load(library, source, settings)
+        self.records, described = (
+            files.load(library, source, settings) if records is None else (records, None)
+        )
         if not self.records:
             raise InputError("it holds no graphs", path=source)
         self.described = None if targets or settings.inputs or settings.task != "auto" else described
