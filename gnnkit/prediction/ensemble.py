@@ -13,6 +13,7 @@ from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder, Which
 from gnnkit.data.columns import concatenate
 from gnnkit.data.dataset import Dataset
+from gnnkit.data.precision import digits_for
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field, Level, Schema
 from gnnkit.features.registry import computed_features, parse_features
@@ -24,6 +25,8 @@ from gnnkit.prediction.fields import Seen
 from gnnkit.recipes.catalog import list_models
 from gnnkit.training.model import load_model
 from gnnkit.training.runtime import repeatable
+
+_DIGITS, _DOUBLE_DIGITS = 7, 15
 
 Cell = str | float | None
 Row = list[Cell]
@@ -59,6 +62,17 @@ class Ensemble:
     @property
     def level(self) -> Level:
         return self.target.level
+
+    @property
+    def digits(self) -> int:
+        """The significant digits that show how the predictions vary."""
+        fitted = self.models[0].header.statistics.targets.get(self.level)
+        needed = (
+            (digits_for(*each, _DIGITS) for each in zip(fitted.offset, fitted.scale, strict=True))
+            if fitted
+            else ()
+        )
+        return max([_DOUBLE_DIGITS if self.target.dtype == "float64" else _DIGITS, *needed])
 
     def check_graphs_from(self, dataset: Dataset | None) -> None:
         name, is_own = self.spec.model.name, dataset and dataset.content_id == self.spec.dataset.content_id

@@ -112,9 +112,11 @@ def predict(
             result.rows = [dict(zip(result.columns, row, strict=True)) for row in rows]
         elif isinstance(out, Path):
             with replacing(out) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-                _write(file, result.columns, rows, "\t" if out.suffix.lower() == ".tsv" else ",")
+                _write(
+                    file, result.columns, rows, "\t" if out.suffix.lower() == ".tsv" else ",", ensemble.digits
+                )
         else:
-            _write(out, result.columns, rows, ",")
+            _write(out, result.columns, rows, ",", ensemble.digits)
     for change in inputs.sheet.changes() if inputs.sheet else ():
         log.warning("%s", change)
     return result
@@ -183,13 +185,13 @@ def _counted(
             yield row
 
 
-def _write(file: TextIO, headings: Sequence[str], rows: Iterable[Row], delimiter: str) -> None:
+def _write(file: TextIO, headings: Sequence[str], rows: Iterable[Row], delimiter: str, digits: int) -> None:
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(map(_as_text, headings))
-    writer.writerows(map(_as_text, row) for row in rows)
+    writer.writerow(_as_text(heading, digits) for heading in headings)
+    writer.writerows([_as_text(cell, digits) for cell in row] for row in rows)
 
 
-def _as_text(cell: Cell) -> str:
+def _as_text(cell: Cell, digits: int) -> str:
     if not isinstance(cell, str):
-        return "" if cell is None else f"{cell:.7g}"
+        return "" if cell is None else f"{cell:.{digits}g}"
     return cell if is_number(cell.strip()) else inert(cell)

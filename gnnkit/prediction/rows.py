@@ -13,6 +13,7 @@ from gnnkit.datasets.user.common import stored_order, with_reverse_edges
 from gnnkit.prediction.ensemble import Ensemble, Predicted, Row
 from gnnkit.prediction.fields import Translator
 from gnnkit.prediction.inputs import Inputs, Item
+from gnnkit.prediction.ranges import range_notes
 
 _ITEMS_AT_ONCE = 256
 _SIZE_AT_ONCE = 100_000  # nodes and edges
@@ -58,11 +59,19 @@ def _placed_rows(ensemble: Ensemble, items: Iterable[Item]) -> Iterator[tuple[in
             own = [next(made) for _ in range(_count(item.record, ensemble))] if item.record else []
             if item.record and ensemble.level == "edge":
                 own = [own[at] for at in np.argsort(stored_order(item.record))]
+            far = _range_notes(item.record, ensemble) if item.record else []
             for number, cells in enumerate(item.rows):
-                made_for_it = own[item.shown[number] if item.shown else number] if item.record else None
+                at = item.shown[number] if item.shown else number
+                made_for_it = own[at] if item.record else None
                 note = "the prediction is not finite" if item.record and made_for_it is None else item.note
+                note = "; ".join(filter(None, [note, *far[at : at + 1]]))
                 values, embedding = made_for_it or (blank, b"")
                 yield item.lines[number] if item.lines else 0, ([*cells, *values, note], embedding)
+
+
+def _range_notes(record: GraphRecord, ensemble: Ensemble) -> list[str]:
+    scalings = ensemble.models[0].header.statistics.inputs
+    return range_notes(record, ensemble.inputs, scalings, ensemble.level, _count(record, ensemble))
 
 
 def _count(record: GraphRecord, ensemble: Ensemble) -> int:

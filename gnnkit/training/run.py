@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import partial
+from math import isfinite
 from pathlib import Path
 from statistics import median
 
@@ -224,7 +225,7 @@ def _conclude(
         at_last = score(model.network, model.task, test)
         model.network.load_state_dict(best)
         at_best = at_last if schedule.best_epoch == len(history) else score(model.network, model.task, test)
-        if not torch.tensor([at_last.value, at_best.value]).isfinite().all():
+        if not (isfinite(at_last.value) and isfinite(at_best.value)):
             raise RunFailed("the predictions for the test split are not finite")
     save_checkpoint(folder.checkpoint_file("best"), model.header, weights=best)
     return RunResult(

@@ -12,6 +12,7 @@ import gnnkit
 from gnnkit.core.errors import Stopped
 from gnnkit.core.runs import EngineChoice, RunFolder
 from gnnkit.training import loop
+from tests.scores.tables import dots, imported
 from tests.training.test_repeatable import outcome
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -116,3 +117,14 @@ def test_a_lower_precision_is_used_and_recorded(gpu, train, precision):
     assert (lower.settings["train.precision"], lower.engine.name) == (precision, "captured")
     assert lower.weights_id != full.weights_id
     assert lower.val_last_epoch == pytest.approx(full.val_last_epoch, rel=0.1)
+
+
+def test_double_targets_and_filled_inputs_train_as_in_an_eager_run(train):
+    steps = range(60)
+    graphs = {"time": [1.7e9 + 1.5 * k for k in steps], "tiny": [1e-50 * (k % 7) for k in steps]}
+    dataset = imported(dots(graphs, ["", *(1e9 + k for k in steps[1:])]), ["time", "tiny"])
+    captured = train("gcn", dataset, {"model.dropout": 0.0}).result
+    with on_the_cpu():
+        eager = train("gcn", dataset, {"model.dropout": 0.0}, cpu=True, runs_dir="eager").result
+    assert (captured.engine.name, eager.engine.name) == ("captured", "eager")
+    assert captured.val_details == pytest.approx(eager.val_details, rel=0.02, abs=0)

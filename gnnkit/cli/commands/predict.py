@@ -74,5 +74,7 @@ def command(
         log.warning("no prediction for %d of %d rows; their notes say why", result.failed, result.count)
     if result.flagged:
         log.warning(
-            "types not seen in training in %d of %d rows; their notes name them", result.flagged, result.count
+            "types not seen in training, or values far outside its range, in %d of %d rows; see their notes",
+            result.flagged,
+            result.count,
         )

@@ -61,7 +61,7 @@ class Seen:
 class Subject:
     def __init__(self, spec: RunSpec, dataset: Dataset, plugins: Plugins) -> None:
         self.spec, self.dataset, self.plugins = spec, dataset, plugins
-        parts = Parts(dataset, spec, CPU)
+        self._parts = parts = Parts(dataset, spec, CPU)
         train, statistics = parts.for_training()
         self.schema, self.model = parts.schema, new_model(spec, parts.schema, statistics, CPU, plugins)
         self.network = self.model.network
@@ -78,7 +78,7 @@ class Subject:
     def batch(self, graphs: Sequence[GraphRecord]) -> Batch:
         settings = self.spec.settings
         columns = computed_features(concatenate(graphs, self.dataset.schema), settings.data.features)
-        resident = Resident(columns, self.schema, CPU, settings.train.backend)
+        resident = Resident(self._parts.prepare(columns), self.schema, CPU, settings.train.backend)
         return resident.gather(np.arange(len(graphs)))
 
     @torch.no_grad()

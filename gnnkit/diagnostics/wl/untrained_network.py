@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import torch
 
+from gnnkit.batching.inputs import prepared
 from gnnkit.batching.statistics import fit_statistics
 from gnnkit.batching.whole import Resident
 from gnnkit.core.errors import InputError, RunFailed
@@ -65,7 +66,8 @@ def separate(
     schema = with_traits(with_feature_fields(schema, settings.data.features), settings.data.features)
     shuffled = computed_features(relabelled(graphs, stream(seed, "relabel")), settings.data.features)
     graphs = computed_features(graphs, settings.data.features)
-    statistics = fit_statistics(schema, [graphs])
+    statistics = fit_statistics(schema, [graphs], settings.data)
+    graphs, shuffled = (prepared(each, statistics.inputs, settings.data) for each in (graphs, shuffled))
     builder = Builder(entry.ref, settings.model, schema, statistics, {"graph": _OUTPUTS}, entry.plugins)
     width = builder.choose_width()
     with torch.random.fork_rng(devices=[]):

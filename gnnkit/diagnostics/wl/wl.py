@@ -96,7 +96,11 @@ def _read(
 
 def _labels(fields: Mapping[str, Array], rows: int) -> Array:
     """Equal numbers for the rows that are equal in every field."""
-    numbered = [number_rows(values.reshape(rows, -1)) for values in fields.values() if rows]
+    # A gap equals no number, not even itself, and no input is infinite.
+    known = (
+        np.where(np.isnan(each), np.inf, each) if each.dtype.kind == "f" else each for each in fields.values()
+    )
+    numbered = [number_rows(values.reshape(rows, -1)) for values in known if rows]
     return number_rows(np.column_stack([np.zeros(rows, np.int64), *numbered]))
 
 
