@@ -17,7 +17,7 @@ from gnnkit.files.archives import Member
 from gnnkit.files.text import read_lines
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
-_LARGEST = {True: 2**53, False: float(np.finfo(np.float32).max)}
+_LARGEST = {True: 2**53, False: float(np.finfo(np.float64).max)}
 _LONGEST_TITLE = 20  # lines
 _BETWEEN_DECIMAL_COMMAS = r"\s*,\s+| +"
 

@@ -50,7 +50,7 @@ def test_any_text_is_read_or_refused_with_its_line(text, whole):
         ("abc", False),
         ("inf", False),
         ("nan", False),
-        ("1e39", False),
+        ("1e309", False),
         ("1_0", False),
         ("", False),
         ("1.5", True),

@@ -139,4 +139,4 @@ def test_tensors_are_scaled_only_where_they_must_be_and_else_warned_of():
 def test_gaps_are_alike_to_the_wl_test_and_reach_no_untrained_network():
     dataset = imported(dots({"y": [1.5, 2, 3, 4]}, [np.nan, np.nan, 1e9 + 1, 1e9 + 2]))
     assert wl(dataset.name, inputs="all").classes == 3
-    assert wl(dataset.name, inputs="all", model="gin", settings={"train.backend": "torch"}).classes == 3
+    assert wl(dataset.name, inputs="all", model="gin").classes == 3

@@ -34,7 +34,7 @@ def one_hot_target(schema: Schema, labels: Iterable[tuple[GraphRecord, Array | b
 
 def may_be_one_hot(target: Field) -> bool:
     columns = [tuple(map(str.casefold, classes)) for classes in target.vocabulary or ()]
-    return len(columns) > 1 and _OFF_AND_ON.issuperset(columns)
+    return target.role == "target" and len(columns) > 1 and _OFF_AND_ON.issuperset(columns)
 
 
 def merged_field(target: Field) -> Field:

@@ -10,12 +10,16 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.data.cells import Decimal
+from gnnkit.data.leaks import leak_notes
+from gnnkit.data.precision import array_number_dtype
 from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, Field, Level, Schema, numbered
 from gnnkit.data.splits import stratified_folds, stratified_order, total_for_folds
 from gnnkit.datasets.published.tu.files import TuFiles, read_tu
 from gnnkit.datasets.published.tu.folds import read_folds
 from gnnkit.datasets.source import Remarks, Request, StreamedPlan
+from gnnkit.datasets.user import one_hot
+from gnnkit.datasets.user.targets import with_task
 from gnnkit.files.archives import Limits
 
 VERSION = 1
@@ -87,13 +91,18 @@ class Collection(StreamedPlan):
         self.files, self.columns = files, dict(columns_of(files))
         self.chosen, settings = np.arange(len(files)), request.settings
         classes = np.zeros(len(files))
-        if "graph" in files.labels:
+        self.is_own, self.changes = request.entry.general, list(files.changes)
+        if self.is_own:
+            self.schema = self._own_schema()
+        elif "graph" in files.labels:
             self.schema = Schema(tuple(self.columns), "accuracy")
-            classes = files.labels["graph"].values[files.graph_rows, 0]
         elif "graph" in files.attributes:
             self.schema = Schema(tuple(self.columns), "mae", "standard")
         else:
             self.schema = Schema(tuple(self.columns))
+        for field, values in self.columns.items():
+            if field.role == "target" and field.vocabulary:
+                classes = values.reshape(len(values), -1)[files.graph_rows, 0]
 
         if settings.folds_file:
             published = read_folds(Path(settings.folds_file).expanduser(), files.name, files.listed, settings)
@@ -108,6 +117,19 @@ class Collection(StreamedPlan):
             self.folds = stratified_folds(classes[self.chosen], max(folds, 3), request.seed)
         self.total = len(self.chosen)
 
+    def _own_schema(self) -> Schema:
+        """As for the user's other files. The catalogue's sets stay as they are published."""
+        columns = {}
+        for field, values in self.columns.items():
+            if not field.vocabulary:
+                field = msgspec.structs.replace(field, dtype=array_number_dtype(values))
+            elif one_hot.may_be_one_hot(field) and (values[self.files.graph_rows].sum(axis=1) == 1).all():
+                self.changes.append(f"{one_hot.describe_merge(field)}.")
+                field, values = one_hot.merged_field(field), values.argmax(axis=1)
+            columns[field] = values
+        self.columns, schema = columns, with_task(list(columns), standardise=False)
+        return msgspec.structs.replace(schema, metric="mae") if schema.metric == "rmse" else schema
+
     def graphs(self) -> Iterator[GraphRecord]:
         return (record_of(self.files, self.columns, graph) for graph in self.chosen.tolist())
 
@@ -115,7 +137,7 @@ class Collection(StreamedPlan):
         return self.folds
 
     def remarks(self, shards: Iterator[GraphColumns]) -> Remarks:
-        changes = list(self.files.changes)
+        changes = list(self.changes)
         for field in self.schema.targets:
             for names in field.vocabulary or ():
                 if names != numbered(len(names))[0]:
@@ -123,7 +145,8 @@ class Collection(StreamedPlan):
                     changes.append(f"The classes {listed} are stored as 0 to {len(names) - 1}.")
         if self.total != len(self.files):
             changes.append(f"Kept a stratified sample of {self.total} of the {len(self.files)} graphs.")
-        return Remarks(changes=changes, provenance={"set": self.files.name})
+        leaks = leak_notes(shards, self.schema, self.folds) if self.is_own else []
+        return Remarks(notes=leaks, changes=changes, provenance={"set": self.files.name})
 
 
 def plan(request: Request[Settings]) -> Collection:
