@@ -12,6 +12,7 @@ from gnnkit.core.dgl import import_dgl
 from gnnkit.core.errors import InputError
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field, Schema
+from gnnkit.datasets.user.saved.splits import with_labels
 from gnnkit.files.archives import Limits
 
 ENDINGS = (".bin", ".dgl", ".dgraph")
@@ -57,22 +58,18 @@ def read(path: Path, limits: Limits) -> list[GraphRecord]:
         graphs, labels = dgl.load_graphs(str(path))
     except Exception as error:  # DGL notices some damage only when it trips over it
         raise InputError("the file is cut short or damaged", path=path) from error
-    for key, values in labels.items():
-        if values.shape[:1] != (len(graphs),):
-            cause = f"the labels {key!r} have shape {tuple(values.shape)}, but there are {len(graphs)} graphs"
-            raise InputError(cause, path=path)
-    of_graphs, records = _arrays(labels), []
+    records = []
     for number, graph in enumerate(graphs):
         if not graph.is_homogeneous:
             cause = f"graph {number} has several node or edge types; dgl.to_homogeneous makes them one"
             raise InputError(cause, path=path)
         limits.check_nodes(graph.num_nodes(), path)
         src, dst = (ends.numpy() for ends in graph.edges())
-        own = {key: values[number, ...] for key, values in of_graphs.items()}
-        records.append(
-            GraphRecord(graph.num_nodes(), src, dst, _arrays(graph.ndata), _arrays(graph.edata), own)
-        )
-    return records
+        records.append(GraphRecord(graph.num_nodes(), src, dst, _arrays(graph.ndata), _arrays(graph.edata)))
+    try:
+        return with_labels(records, _arrays(labels))
+    except InputError as error:
+        raise InputError(error.cause, path=path) from error
 
 
 def _arrays(tensors: Mapping[str, Any]) -> dict[str, Array]:

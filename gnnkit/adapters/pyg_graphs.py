@@ -1,4 +1,4 @@
-"""Reading and writing PyTorch Geometric's `Data` objects. Only its own classes and tensors are unpickled."""
+"""Reading and writing PyTorch Geometric's `Data` objects. Only its own classes and arrays are unpickled."""
 
 import io
 import pickle
@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -15,18 +15,21 @@ from typing import Any
 import numpy as np
 import torch
 
+from gnnkit.adapters.pyg_containers import EXPECTED, as_saved, flattened, unpack
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
 from gnnkit.data.columns import row_level
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import LEVELS, Field, Level, Schema
+from gnnkit.datasets.user.saved.fields import TARGETS
+from gnnkit.datasets.user.saved.splits import mask_of, part_key, with_labels
 from gnnkit.files.archives import Limits, explaining_damage
+from gnnkit.files.pickles import NUMPY_STAND_INS
 
 ENDINGS = (".pt", ".pth", ".pyg")
 
 _STRUCTURE = ("edge_index", "num_nodes")
 _ALWAYS_OF_NODES = ("x", "pos", "z", "normal")  # by PyG's conventions
-_EXPECTED = "save a Data object, a list of them, or an InMemoryDataset's file, with torch.save"
 
 
 def _import_data() -> ModuleType:
@@ -48,24 +51,32 @@ def key_of(field: Field, schema: Schema) -> str:
 
 
 def read(path: Path, limits: Limits) -> list[GraphRecord]:
-    return _records(_each_graph(_load(path, limits), path), path, limits)
+    saved = _load(path, limits)
+    with _naming(path):
+        return _records(saved, path, limits)
 
 
 def read_objects(given: object, name: Path, limits: Limits) -> list[GraphRecord]:
-    """From a `Data`, a `Batch`, a dataset, or any collection of these."""
-    data, graphs = _import_data(), []
-    is_one = isinstance(given, data.data.BaseData) or not isinstance(given, Iterable)
-    for number, item in enumerate([given] if is_one else given):  # type: ignore[arg-type]
-        if not isinstance(item, data.Data):
-            raise InputError(f"item {number} is a {type(item).__name__}, not a PyG Data object", path=name)
-        graphs += item.to_data_list() if isinstance(item, data.Batch) else [item]
-    return _records(graphs, name, limits)
+    """From what a file could hold, where a `Batch`, a dataset or a loader may stand for a list."""
+    with _naming(name):
+        return _records(as_saved(given, _import_data()), name, limits)
 
 
-def _records(graphs: list[Any], path: Path, limits: Limits) -> list[GraphRecord]:
-    sizes = [_sizes(graph, number, path, limits) for number, graph in enumerate(graphs)]
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.cause, path=path) from error
+
+
+def _records(saved: Any, path: Path, limits: Limits) -> list[GraphRecord]:
+    data = _import_data()
+    graphs, beside = unpack(saved, data)
+    sizes = [_sizes(data.Data.from_dict(graph), number, path, limits) for number, graph in enumerate(graphs)]
     arrays = [
-        {key: _array(value, limits, path) for key, value in graph.to_dict().items()} for graph in graphs
+        _with_masks({key: _array(value, limits, path) for key, value in flattened(graph).items()}, size)
+        for graph, size in zip(graphs, sizes, strict=True)
     ]
     levels = {}
     for key in sorted({key for each in arrays for key in each} - set(_STRUCTURE)):
@@ -96,7 +107,26 @@ def _records(graphs: list[Any], path: Path, limits: Limits) -> list[GraphRecord]
         graph = {key: values[0, ...] if values.shape[:1] == (1,) else values for key, values in graph.items()}
         src, dst = each["edge_index"] if size["edge"] else np.empty((2, 0), np.int64)
         records.append(GraphRecord(size["node"], src, dst, node, edge, graph))
-    return records
+    return with_labels(records, {key: _array(value, limits, path) for key, value in beside.items()})
+
+
+def _with_masks(arrays: dict[str, Array], size: dict[Level, int]) -> dict[str, Array]:
+    """With a mask in place of a part's indices, and with a mask's folds as its columns."""
+    result = {}
+    for key, values in arrays.items():
+        said = part_key(key)
+        if said and said.level != "graph" and values.dtype.kind in "biuf":
+            level = said.level or "node"
+            if level == "edge" and said.of_indices and values.shape[:-1] == (2,):
+                key = f"{key}_pairs"  # of nodes, as in train_edge_index, which splits nothing here
+            elif said.lists_rows(values):
+                key, values = f"{level}_{key}", mask_of(key, values, size[level], level)
+            elif values.size > 1 and len(values) not in size.values():
+                if values.shape[1:] != (size[level],):
+                    raise InputError(f"{key!r} has {len(values)} rows, but there are {size[level]} {level}s")
+                values = values.T
+        result[key] = values
+    return result
 
 
 def _load(path: Path, limits: Limits) -> Any:
@@ -111,7 +141,7 @@ def _load(path: Path, limits: Limits) -> Any:
     except Exception as error:  # a damaged pickle can raise anything
         named = isinstance(error, pickle.UnpicklingError) and re.search(r"GLOBAL ([\w.]+)", str(error))
         cause = f"it names {named[1]}, which gnnkit will not run" if named else "damaged, or not torch's"
-        raise InputError(f"{cause}; {_EXPECTED}", path=path) from error
+        raise InputError(f"{cause}; {EXPECTED}", path=path) from error
 
 
 @contextmanager
@@ -120,6 +150,10 @@ def _allowing_graphs(data: ModuleType) -> Iterator[None]:
     before = torch.serialization.get_safe_globals()
     allowed = [data.Data, data.data.DataEdgeAttr, data.data.DataTensorAttr, data.storage.GlobalStorage]
     allowed += [data.storage.AttrType, (lambda *_: {}, "collections.defaultdict")]
+    allowed += [(stand_in, name) for name, stand_in in NUMPY_STAND_INS.items()]
+    # Torch fills only objects of listed types. No pickle can spell a name with a line break, to call one.
+    plain_types = {np.ndarray, *(type(np.dtype(code)) for code in "?bhilqBHILQefdU")}
+    allowed += [(kind, f"\n{kind.__name__}") for kind in plain_types]
     torch.serialization.clear_safe_globals()
     try:
         # PyG registers the real one, and either of two entries for a name may win.
@@ -132,33 +166,14 @@ def _allowing_graphs(data: ModuleType) -> Iterator[None]:
         torch.serialization.add_safe_globals(before)
 
 
-def _each_graph(saved: Any, path: Path) -> list[Any]:
-    data = _import_data()
-
-    def as_data(item: Any) -> Any:
-        if isinstance(item, data.Data) and "_store" in vars(item):
-            return item
-        if isinstance(item, dict) and item.keys() & {"x", *_STRUCTURE}:
-            return data.Data.from_dict(item)
-        raise InputError(f"it holds a {type(item).__name__} where a graph should be; {_EXPECTED}", path=path)
-
-    is_collated = isinstance(saved, tuple) and len(saved) in (2, 3) and isinstance(saved[1], dict | None)
-    if not is_collated:
-        return [as_data(item) for item in (saved if isinstance(saved, list | tuple) else [saved])]
-    dataset = data.InMemoryDataset()
-    dataset.data, dataset.slices = as_data(saved[0]), saved[1]
-    try:
-        return [dataset.get(number) for number in range(dataset.len())]
-    except (KeyError, IndexError, RuntimeError, TypeError, AttributeError) as error:
-        raise InputError(f"its slices do not fit its data ({error})", path=path) from error
-
-
 def _sizes(graph: Any, number: int, path: Path, limits: Limits) -> dict[Level, int]:
     index = graph.edge_index
     if index is not None and not (torch.is_tensor(index) and (not index.numel() or index.shape[:-1] == (2,))):
         raise InputError(f"graph {number}: edge_index must be a tensor of shape [2, edges]", path=path)
     if index is None and any(key.startswith("adj") for key in graph.to_dict()):
         raise InputError(f"graph {number} has an adjacency matrix; save it with an edge_index", path=path)
+    if "batch" in graph and "ptr" in graph:
+        raise InputError(f"graph {number} is a batch of graphs; save its to_data_list()", path=path)
     with warnings.catch_warnings(record=True) as guessed:
         warnings.simplefilter("always")
         nodes = graph.num_nodes
@@ -173,6 +188,8 @@ def _array(value: Any, limits: Limits, path: Path) -> Array:
         limits.check_unpacked(value.numel() * value.element_size(), path)
         value = value.detach().cpu().to_dense()
         return (value.float() if value.dtype == torch.bfloat16 else value).numpy()
+    if isinstance(value, list | tuple) and value and all(map(torch.is_tensor, value)):
+        value = [_array(each, limits, path) for each in value]
     try:
         return np.asarray(value)
     except ValueError:
@@ -195,7 +212,9 @@ def _level(key: str, pairs: Sequence[tuple[Array, dict[Level, int]]]) -> Level |
         "graph": len({values.shape for values, _ in pairs}) == 1,
     }
     named = [level for level in LEVELS if key.startswith(f"{level}_") or (level, key) == ("node", "x")]
-    single = key in ("y", "split") and all(values.shape[:1] == (1,) for values, _ in pairs)
+    if (said := part_key(key)) and said.level:
+        named = [said.level]
+    single = (key in (*TARGETS, "split") or said) and all(values.shape[:1] == (1,) for values, _ in pairs)
     order: Sequence[Level] = named or (["graph"] if single else LEVELS)
     return next((level for level in order if fits[level]), None)
 

@@ -108,6 +108,14 @@ _RENAMED = {
     "scipy.sparse._csr": "scipy.sparse.csr",
 }
 
+# For torch's own unpickler, under the names of NumPy 1 and 2.
+NUMPY_STAND_INS = {
+    spelling: stand_in
+    for name, stand_in in _ALLOWED.items()
+    if name.startswith("numpy.")
+    for spelling in (name, name.replace(".core.", "._core."))
+}
+
 
 def _as_bytes(data: bytes | str) -> bytes:
     return data.encode("latin1") if isinstance(data, str) else data

@@ -53,7 +53,7 @@ class Example:
 class Reader(ABC):
     schema: Schema
     split_level: Level | None = None  # where its records have the field SPLIT
-    folds: Sequence[Split] = ()  # the exact splits of an exported dataset
+    folds: Sequence[Split] = ()  # an exported dataset's exact splits, or a file's several
     keeps_schema = False  # it is an exported dataset's, and so is taken as it is
 
     @abstractmethod
@@ -166,6 +166,7 @@ class Import(StreamedPlan):
     # The split, known once the file has been read through.
     level: Level
     parts: Array
+    held_out = False  # the validation part was taken from the file's training part
 
     def __init__(self, request: Request[Any], reader: Reader) -> None:
         self.request, self.reader, self.schema = request, reader, reader.schema
@@ -226,6 +227,10 @@ class Import(StreamedPlan):
         self.available, self.classes = len(tally.classes), np.array(tally.classes)
         self.level, self.parts = tally.assign(self.request.seed)
         self.copies = tally.copies.kept_together
+        if self.given in ("graph", "node") and self.schema.targets and not self.reader.keeps_schema:
+            given = self.parts
+            self.parts = own_splits.with_validation(given, self.classes if self.given == "graph" else None)
+            self.held_out = self.parts is not given
 
     def _skip(self, fault: InputError) -> None:
         if not self.request.skip_invalid:
@@ -259,6 +264,8 @@ class Import(StreamedPlan):
             changes.append(f"Kept {self.total:,} of the {counted(self.available, 'graph')}.")
         if self.given:
             changes.append(f"The split of the {self.level}s is the file's own.")
+            if self.held_out:
+                changes.append("It has no validation part, so a ninth of its training part became one.")
         else:
             how = "by scaffold" if self.method == "scaffold" else "at random"
             instead = ", in place of the file's own split" if self.reader.split_level else ""

@@ -41,6 +41,17 @@ def random_parts(classes: Array, seed: int) -> Array:
     return parts
 
 
+def with_validation(parts: Array, classes: Array | None = None) -> Array:
+    """Where a file has just training and test parts, a ninth of the first validates, as in 80/10/10."""
+    train = np.flatnonzero(parts == 0)
+    if len(train) < 2 or (parts == 1).any() or not (parts == 2).any():
+        return parts
+    order = stratified_order(np.zeros(len(train)) if classes is None else classes[train], 0, "split")
+    parts = parts.copy()
+    parts[train[order[: max(len(train) * RATIO.val // (RATIO.train + RATIO.val), 1)]]] = 1
+    return parts
+
+
 def scaffold_parts(scaffolds: Array, seed: int) -> Array:
     """Whole scaffolds, the commonest first, fill training, then validation, then test (Wu et al. 2018)."""
     _, group_of, sizes = np.unique(scaffolds, return_inverse=True, return_counts=True)

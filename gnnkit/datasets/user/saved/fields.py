@@ -8,7 +8,7 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import suggest
-from gnnkit.data.cells import MOST_CATEGORIES
+from gnnkit.data.cells import MOST_CATEGORIES, category_name, category_reader, in_order
 from gnnkit.data.precision import array_number_dtype
 from gnnkit.data.records import PARTS, Array, GraphRecord
 from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level, numbered
@@ -21,7 +21,11 @@ _INPUTS: dict[Level, tuple[str, ...]] = {
     "edge": ("x", "edge_attr", "feat", "features", "feature", "attr", "edge_weight", "weight", "w"),
     "graph": ("x", "graph_x"),
 }
-_TARGETS = ("y", "label", "labels", "glabel", "graph_y", "node_y", "edge_y", "edge_label")
+TARGETS = (
+    *("y", "label", "labels", "glabel", "graph_y", "node_y", "edge_y", "edge_label"),
+    *("Y", "target", "targets", "graph_label", "graph_labels", "node_label", "node_labels", "edge_labels"),
+)
+_IGNORED = -100  # the class that torch's losses pass over
 _TARGET_LEVELS: tuple[Level, ...] = ("graph", "node", "edge")
 _MOST_CATEGORY_COLUMNS = 16  # wider whole numbers are counts or one-hot rows
 
@@ -42,6 +46,7 @@ class Held:
     level: Level
     key: str
     values: Array
+    lacking: Sequence[int] = ()  # the graphs that do not have it
 
     def __str__(self) -> str:
         return f"{self.level}.{self.key}"
@@ -57,15 +62,20 @@ def held_arrays(records: Sequence[GraphRecord]) -> Iterator[Held]:
         # A graph without edges often lacks its edge arrays.
         graphs = {k: each.fields(level) for k, each in enumerate(records) if level != "edge" or len(each.src)}
         for key in dict.fromkeys(key for fields in graphs.values() for key in fields):
+            if key in (SPLIT, *MASKS):
+                continue
             pieces: list[Array] = []
             for number, fields in graphs.items():
                 if key not in fields:
-                    raise InputError(f"graph {number} lacks the {level} field {key!r}, which others have")
+                    continue
                 pieces.append(fields[key][np.newaxis] if level == "graph" else fields[key])
                 if (shape := pieces[-1].shape[1:]) != pieces[0].shape[1:]:
                     cause = f"has rows of shape {shape}, but earlier graphs have {pieces[0].shape[1:]}"
                     raise InputError(f"graph {number}: the {level} field {key!r} {cause}")
-            yield Held(level, key, np.concatenate(pieces))
+            if len({piece.dtype.kind == "U" for piece in pieces}) > 1:
+                raise InputError(f"the {level} field {key!r} is text in some graphs and numbers in others")
+            lacking = [number for number, fields in graphs.items() if key not in fields]
+            yield Held(level, key, np.concatenate(pieces), lacking)
 
 
 def choose_fields(
@@ -75,15 +85,25 @@ def choose_fields(
     if len(targets) > 1:
         raise InputError("--target takes one field here; a field may have several columns")
     numeric = [each for each in held if each.values.dtype.kind in "biuf"]
-    usual = (each for level in _TARGET_LEVELS for each in _first(numeric, level, _TARGETS))
-    target = _named(numeric, targets[0]) if targets else next(usual, None)
+    texts = [each for each in held if each.values.dtype.kind == "U"]
+    # A text called `label` is often a name, so numbers of any level come first.
+    classes = [e for e in texts if len(np.unique(e.values)) <= min(e.values.size - 1, MOST_CATEGORIES)]
+    usual = (
+        e for kind in (numeric, classes) for level in _TARGET_LEVELS for e in _first(kind, level, TARGETS)
+    )
+    target = _named(numeric + texts, targets[0]) if targets else next(usual, None)
     free = [each for each in numeric if each is not target]
     main = [each for level in LEVELS for each in _first(free, level, _INPUTS[level])]
     chosen = list(dict.fromkeys(_named(free, name) for name in inputs)) or main
+    for each in chosen:
+        if each.lacking:
+            raise InputError(
+                f"graph {each.lacking[0]} lacks the {each.level} field {each.key!r}, which others have"
+            )
     mapped = [_input(each, "x" if each in main else _other_name(each)) for each in chosen]
     mapped += [] if target is None else [_target(target, task)]
     for each in held:
-        if each is not target and each not in chosen and each.key not in (SPLIT, *MASKS):
+        if each is not target and each not in chosen and not each.lacking:
             dtype = "str" if each.values.dtype.kind in "OU" else each.values.dtype.name
             mapped.append(
                 Mapped(Field(_other_name(each), each.level, "extra", dtype, each.values.shape[1:]), each.key)
@@ -122,9 +142,27 @@ def _input(held: Held, name: str) -> Mapped:
     return Mapped(Field(name, held.level, "input", "int64", held.shape, vocabulary), held.key)
 
 
+def _named_classes(held: Held, task: Task) -> Mapped:
+    columns = held.values.reshape(len(held.values), -1).T.tolist()
+    vocabulary = tuple(in_order(set(map(category_name, set(column))) - {""}) for column in columns)
+    if task == "regression" or not all(0 < len(classes) <= MOST_CATEGORIES for classes in vocabulary):
+        raise InputError(f"{held} is text, so it can only be classes, from 1 to {MOST_CATEGORIES} of them")
+    readers = list(map(category_reader, vocabulary))
+
+    def convert(given: Array) -> Array:
+        rows = np.reshape(given, (-1, len(readers))).tolist()
+        return np.array([[read(text) for read, text in zip(readers, row, strict=True)] for row in rows])
+
+    return Mapped(Field("y", held.level, "target", "int64", held.shape, vocabulary), held.key, convert)
+
+
 def _target(held: Held, task: Task) -> Mapped:
+    if held.values.dtype.kind == "U":
+        return _named_classes(held, task)
     values = held.values.reshape(len(held.values), -1).astype(float)
     distinct = set(np.unique(values[~np.isnan(values)]).tolist())
+    if held.values.dtype.kind == "i" or task == "classification":
+        distinct -= {_IGNORED}
     whole = all(value.is_integer() and MISSING_CLASS <= value < MOST_CATEGORIES for value in distinct)
     if task == "classification" and not whole:
         raise InputError(f"{held} cannot be classes: they are whole numbers from -1 to {MOST_CATEGORIES - 1}")
@@ -132,11 +170,14 @@ def _target(held: Held, task: Task) -> Mapped:
     if task == "regression" or not distinct or (task == "auto" and not by_convention):
         return _numbers(held, "y", "target")
     signed = distinct == {-1, 1}
-    classes = ("-1", "1") if signed else numbered(max(int(max(distinct)), 1) + 1)[0]
+    # Classes that count from 1 get no empty class 0, which would hide that there are just two.
+    first = int(distinct - {MISSING_CLASS} == set(range(1, int(max(distinct)) + 1)) and max(distinct) > 1)
+    classes = ("-1", "1") if signed else numbered(max(int(max(distinct)), 1) + 1)[0][first:]
 
     def convert(given: Array) -> Array:
         given = np.asarray(given, float)
-        return np.where(np.isnan(given), MISSING_CLASS, given > 0 if signed else given).astype(np.int64)
+        is_gap = np.isnan(given) | (given < (-1 if signed else 0))
+        return np.where(is_gap, MISSING_CLASS, given > 0 if signed else given - first).astype(np.int64)
 
     field = Field("y", held.level, "target", "int64", held.shape, (classes,) * values.shape[1])
     return Mapped(field, held.key, convert)

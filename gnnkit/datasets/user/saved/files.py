@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -15,9 +16,11 @@ from gnnkit.core.ids import file_checksum
 from gnnkit.core.lazy import LazyTable
 from gnnkit.core.progress import log
 from gnnkit.data.columns import row_level
-from gnnkit.data.records import GraphRecord, Split
+from gnnkit.data.records import PARTS, GraphRecord, Split
 from gnnkit.data.schema import Field, Level, Schema
-from gnnkit.files.archives import Archive, Limits
+from gnnkit.datasets.user.common import SPLIT
+from gnnkit.datasets.user.saved.splits import part_key
+from gnnkit.files.archives import Archive, Limits, Member
 
 FORMAT_VERSION = 1
 
@@ -66,7 +69,7 @@ def description_path(path: Path) -> Path:
 
 
 def load(name: str, source: Path | None, limits: Limits) -> tuple[list[GraphRecord], Description | None]:
-    """From a file, or the one such file in a folder or a zip."""
+    """From a file; or from a folder or a zip with one such file, or with one for each part: `train.pt`."""
     if source is None:
         raise InputError(f"{name} reads your own files: name them with --from PATH")
     reader = LIBRARIES[name]
@@ -76,18 +79,31 @@ def load(name: str, source: Path | None, limits: Limits) -> tuple[list[GraphReco
         found = [m for m in archive.members if m.name.endswith(reader.ENDINGS) and m.name not in _NOT_GRAPHS]
         if not found:
             raise archive.lacks(f"{' or '.join(reader.ENDINGS)} file")
-        if len(found) > 1:
+        if len(found) == 1:
+            return _read_member(reader, archive, found[0], Path(scratch))
+        parts = {said.part: member for member in found if (said := part_key(Path(member.name).stem))}
+        if len(parts) < len(found):
             raise InputError(f"it holds both {found[0].path} and {found[1].path}; name one", path=source)
-        copy = Path(scratch) / "graphs"
-        described = archive.find(description_path(Path(found[0].name)).name)
-        for member, target in ((found[0], copy), (described, description_path(copy))):
-            if member:
-                with member.open() as stream, target.open("wb") as file:
-                    shutil.copyfileobj(stream, file)
-        try:
-            return reader.read(copy, limits), _description(copy)
-        except InputError as error:
-            raise InputError(error.cause, path=error.path and str(found[0])) from error
+        return [
+            replace(record, graph={**record.graph, f"graph_{SPLIT}": np.array(PARTS[part])})
+            for part, member in sorted(parts.items())
+            for record in _read_member(reader, archive, member, Path(scratch))[0]
+        ], None
+
+
+def _read_member(
+    reader: Library, archive: Archive, found: Member, scratch: Path
+) -> tuple[list[GraphRecord], Description | None]:
+    copy = scratch / found.name
+    described = archive.find(description_path(Path(found.name)).name)
+    for member, target in ((found, copy), (described, description_path(copy))):
+        if member:
+            with member.open() as stream, target.open("wb") as file:
+                shutil.copyfileobj(stream, file)
+    try:
+        return reader.read(copy, archive.limits), _description(copy)
+    except InputError as error:
+        raise InputError(error.cause, path=error.path and str(found)) from error
 
 
 def _description(path: Path) -> Description | None:

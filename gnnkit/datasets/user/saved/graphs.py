@@ -1,22 +1,22 @@
 """The user's graphs as DGL or PyG saved them. Such a file is loaded whole."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import product
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from gnnkit.core.errors import InputError
+from gnnkit.core.text import counted
 from gnnkit.data.columns import array_dtype, concatenate, row_level
-from gnnkit.data.records import PARTS, Array, GraphRecord
-from gnnkit.data.schema import LEVELS, Level
+from gnnkit.data.records import Array, GraphRecord
+from gnnkit.data.schema import LEVELS, MISSING_CLASS, Level
 from gnnkit.datasets.source import Request
 from gnnkit.datasets.user import common
-from gnnkit.datasets.user.common import SPLIT, Example, Import, Reader, with_split
+from gnnkit.datasets.user.common import Example, Import, Reader, with_split
 from gnnkit.datasets.user.saved import files
-from gnnkit.datasets.user.saved.fields import MASKS, Mapped, choose_fields, held_arrays
-from gnnkit.datasets.user.splits import NO_PART, part_named
+from gnnkit.datasets.user.saved.fields import Mapped, choose_fields, held_arrays
+from gnnkit.datasets.user.saved.splits import folds_of, gives_split, parts_of, with_usual_names
 from gnnkit.datasets.user.targets import describe_targets, listed, with_task
 
 
@@ -47,17 +47,19 @@ class SavedGraphs(Reader):
             self.folds, self.keeps_schema = self.described.splits(), True
         else:
             try:
-                self.records = [_with_bare_masks(each) for each in self.records]
-                self.mapped = choose_fields(
-                    list(held_arrays(self.records)), targets, settings.inputs, settings.task
-                )
+                self.records = [with_usual_names(each) for each in self.records]
+                self.held = list(held_arrays(self.records))
+                self.mapped = choose_fields(self.held, targets, settings.inputs, settings.task)
             except InputError as error:
                 raise InputError(error.cause, path=source) from error
             self.schema = with_task([each.field for each in self.mapped], standardise=False)
-        given = [level for level in LEVELS if any(_gives_split(each, level) for each in self.records)]
+        given = [level for level in LEVELS if any(gives_split(each, level) for each in self.records)]
         of_targets = [level for level in given if self.schema.at(level, "target")]
         self.split_level = next(iter(of_targets or given), None)
         self.reads_split = settings.split == "auto"
+        if self.split_level and self.reads_split and not self.described:
+            with suppress(ValueError):  # `examples` says which graph it is
+                self.folds = folds_of(self.records, self.split_level)
 
     def examples(self) -> Iterator[Example]:
         for number, saved in enumerate(self.records):
@@ -65,7 +67,7 @@ class SavedGraphs(Reader):
                 record = self._record(saved, number)
                 concatenate([record], self.schema, first=number)  # the store's own checks
                 if self.split_level and self.reads_split:
-                    record = with_split(record, self.split_level, _parts(saved, self.split_level))
+                    record = with_split(record, self.split_level, parts_of(saved, self.split_level)[:, 0])
             except InputError as error:
                 yield Example(None, [InputError(error.cause, path=self.source)])
             except ValueError as error:
@@ -82,6 +84,8 @@ class SavedGraphs(Reader):
                 values = np.array(self.described.texts[files.text_key(field)][number], object)
             elif rows[level] == (0,):
                 values = np.empty(0, array_dtype(field))
+            elif each.key not in saved.fields(level):  # a graph without labels
+                values = np.full((*rows[level], *field.shape), MISSING_CLASS if field.vocabulary else np.nan)
             else:
                 values = each.convert(saved.fields(level)[each.key])
             fields[field.level][field.name] = values.reshape((*rows[level], *field.shape))
@@ -97,41 +101,18 @@ class SavedGraphs(Reader):
         ]
         if extras := [f"{each.field.level}.{each.key}" for each in self.mapped if each.field.role == "extra"]:
             changes.append(f"Kept, but not as inputs: {listed(extras)}. --set inputs=A,B chooses the inputs.")
+        used = {(each.field.level, each.key) for each in self.mapped}
+        for each in self.held:
+            if each.lacking and (each.level, each.key) in used:
+                changes.append(
+                    f"{counted(len(each.lacking), 'graph')} without {each.key!r}: gaps in the target."
+                )
+            elif each.lacking:
+                changes.append(f"Left out {str(each)!r}, which graph {each.lacking[0]} lacks.")
+        if len(self.folds) > 1:
+            changes.append(f"It holds {len(self.folds)} splits, kept as folds unless graphs are left out.")
         keys = [each.key for each in self.mapped if each.field.role == "target"]
         return [*changes, *describe_targets(self.schema, keys)]
-
-
-def _with_bare_masks(record: GraphRecord) -> GraphRecord:
-    """`edge_train_mask` is the edges' `train_mask`, and likewise for nodes."""
-    node, edge = dict(record.node), dict(record.edge)
-    for (level, fields), mask in product((("node", node), ("edge", edge)), MASKS):
-        if (prefixed := f"{level}_{mask}") in fields:
-            values = fields.pop(prefixed)
-            if not np.array_equal(fields.setdefault(mask, values), values):
-                raise InputError(f"{mask!r} and {prefixed!r} both split the {level}s, and differ; keep one")
-    return replace(record, node=node, edge=edge)
-
-
-def _gives_split(record: GraphRecord, level: Level) -> bool:
-    return any(key in record.fields(level) for key in ([SPLIT] if level == "graph" else MASKS))
-
-
-def _parts(record: GraphRecord, level: Level) -> Array:
-    fields = record.fields(level)
-    if level == "graph":
-        given = fields[SPLIT].item()
-        if not isinstance(given, str) and given not in range(NO_PART, len(PARTS)):
-            raise ValueError(f"its split is {given}, not 0 (train), 1 (val) or 2 (test)")
-        return np.array(part_named(given) if isinstance(given, str) else given)
-    parts = np.full(record.num_nodes if level == "node" else len(record.src), NO_PART)
-    for number, key in enumerate(MASKS):
-        mask = np.asarray(fields.get(key, np.zeros(len(parts))), bool)
-        if mask.size != len(parts):
-            raise ValueError(f"{key} holds several splits; keep one, or add --set split=random")
-        if (parts[mask.ravel()] != NO_PART).any():
-            raise ValueError(f"{key} shares {level}s with another mask")
-        parts[mask.ravel()] = number
-    return parts
 
 
 def import_saved(library: str, request: Request[Settings]) -> Import:

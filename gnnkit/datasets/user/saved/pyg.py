@@ -7,7 +7,7 @@ from gnnkit.datasets.source import Plan, Request
 from gnnkit.datasets.user import common
 from gnnkit.datasets.user.saved import files, graphs
 
-VERSION = 1
+VERSION = 2
 OPTIONS = common.OPTIONS
 Settings = graphs.Settings
 
