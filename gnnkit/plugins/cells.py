@@ -55,7 +55,8 @@ def write_out(cls: type) -> tuple[Path, bytes]:
 
 class _Module:
     def __init__(self) -> None:
-        self.lines: list[tuple[str, Place | None]] = []
+        # An annotation may name what only a type checker imports.
+        self.lines: list[tuple[str, Place | None]] = [("from __future__ import annotations", None)]
         self._bound: dict[str, Any] = {}
 
     def bind(self, name: str, value: Any, user: str) -> None:

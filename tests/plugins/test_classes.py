@@ -82,6 +82,11 @@ def test_the_hash_covers_what_the_class_uses_and_no_more(run_cell, monkeypatch, 
     assert ("own" in plugin.sources) == bool(sys.modules.pop("own", None))
 
 
+def test_annotations_still_check_the_arguments(run_cell, small):
+    with pytest.raises(gnnkit.InputError, match="cannot be 'many'"):
+        gnnkit.train(run_cell(CLASS).Mine, small, settings=QUICK | {"model.args.unused": "many"})
+
+
 def test_a_base_from_an_earlier_cell_is_covered(run_cell):
     run_cell(CLASS)
     before = find_plugin(run_cell("class Child(Mine):\n    accepts_padding = True").Child).source_id

@@ -15,6 +15,7 @@ from gnnkit.training.model import new_model
 from tests.gpu.test_runs import stopped_at
 from tests.models.toys import CPU, NUMBERS, predicted, shaken, toy
 from tests.molecules import molecules
+from tests.plugins.test_tutorial import blocks
 from tests.plugins.writing import QUICK, flags, write
 from tests.training.test_repeatable import outcome
 
@@ -85,19 +86,17 @@ for linear, norm in zip(self.maps, self.norms):
     h = h + norm(linear(scale[:, None] * a * scale @ h)).relu()
 return self.head(g, h)
 """
-IN_BLOCKS = "self.blocks = nn.ModuleList(ctx.block('gcn', index) for index in range(ctx.layers))"
-THROUGH_BLOCKS = "for block in self.blocks:\n    h, e = block(g, h, e)\nreturn self.head(g, h)"
 
 
 @pytest.mark.parametrize("level", ["node", "edge", "graph"])
-@pytest.mark.parametrize(
-    "written", [(DENSE_GCN, GCN_BY_HAND), (THROUGH_BLOCKS, IN_BLOCKS)], ids=["dense", "blocks"]
-)
+@pytest.mark.parametrize("written", ["densely", "in the docs"])
 def test_a_model_that_restates_gcn_has_its_size_and_its_outputs(written, level):
-    (gcn, g), (mine, _) = (built(name, toy(level=level), params="5k") for name in ("gcn", model(*written)))
+    write("docs.py", blocks("own-model.md", "python")[0])
+    restated = model(DENSE_GCN, GCN_BY_HAND) if written == "densely" else "docs.py:MyGCN"
+    (gcn, g), (mine, _) = (built(name, toy(level=level), params="5k") for name in ("gcn", restated))
     assert (mine.params, mine.header.width) == (gcn.params, gcn.header.width)
     theirs = list(shaken(gcn.network).named_parameters())
-    if written[0] == DENSE_GCN:  # it has all maps before all norms
+    if written == "densely":  # it has all maps before all norms
         theirs.sort(key=lambda each: 2 * each[0].startswith("heads") + ("tail" in each[0]))
     for ours, (_, values) in zip(mine.network.parameters(), theirs, strict=True):
         ours.data.copy_(values)
@@ -241,6 +240,14 @@ def test_a_whole_model_resumes_bit_for_bit_and_predicts(cli):
     assert outcome(train()) == outcome(whole)
     assert gnnkit.evaluate([whole.path], model=name)[0].value == whole.result.test
     assert gnnkit.predict([whole.path], data.path, model=name).count == len(data)
+
+
+def test_a_built_in_network_is_a_model_that_a_user_could_have_written():
+    write("copied.py", (Path(gnnkit.__file__).parent / "models" / "networks" / "deepset.py").read_text())
+    settings = {"model.width": 8, "model.readout": "sum"}
+    (ours, g), (theirs, _) = (built(name, toy(), settings) for name in ("deepset", "copied.py:DeepSet"))
+    assert isinstance(ours.network, gnnkit.Model)
+    assert torch.equal(predicted(ours.network, g), predicted(theirs.network, g))
 
 
 def test_targets_at_two_levels_come_as_a_dict():

@@ -12,19 +12,14 @@ from gnnkit.graph import Graph
 from gnnkit.models.arguments import require_arguments
 from gnnkit.models.network import Model
 from gnnkit.models.plugins.library_layer import as_layer
-from gnnkit.models.plugins.loading import edges_hint, is_lazy, load_class
+from gnnkit.models.plugins.loading import edges_hint, is_lazy, load
 from gnnkit.nn import Context, Layer, UnsuitableWidth
 from gnnkit.plugins.blame import Blame
 from gnnkit.plugins.finding import Plugin
 
 
 def load_layer(plugin: Plugin) -> type[Layer]:
-    blame = Blame(plugin)
-    cls = load_class(plugin, blame)
-    try:
-        return _guarded(_adapted(cls), cls, blame)
-    except InputError as error:
-        raise blame.explain(error, cls.forward) from error
+    return load(plugin, _adapted, _guarded)
 
 
 def _adapted(cls: type[nn.Module]) -> type[Layer]:

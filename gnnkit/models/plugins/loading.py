@@ -1,6 +1,8 @@
 """What users' layers and whole models share: finding the class, and explaining its commonest slips."""
 
 import re
+from collections.abc import Callable
+from typing import TypeVar
 
 from torch import nn
 
@@ -10,8 +12,23 @@ from gnnkit.plugins.blame import Blame
 from gnnkit.plugins.finding import Plugin
 from gnnkit.plugins.importing import import_plugin
 
+T = TypeVar("T")
+U = TypeVar("U")
 
-def load_class(plugin: Plugin, blame: Blame) -> type[nn.Module]:
+
+def load(
+    plugin: Plugin, adapt: Callable[[type[nn.Module]], T], guard: Callable[[T, type[nn.Module], Blame], U]
+) -> U:
+    """The user's class, made one of gnnkit's kind by `adapt`, and then wrapped in the checks of `guard`."""
+    blame = Blame(plugin)
+    cls = _class_of(plugin, blame)
+    try:
+        return guard(adapt(cls), cls, blame)
+    except InputError as error:
+        raise blame.explain(error, cls.forward) from error
+
+
+def _class_of(plugin: Plugin, blame: Blame) -> type[nn.Module]:
     with blame.while_building():
         module = import_plugin(plugin)
         cls = getattr(module, plugin.class_name, None)

@@ -13,7 +13,7 @@ from gnnkit.graph import Graph
 from gnnkit.models.arguments import require_arguments
 from gnnkit.models.context import ModelContext
 from gnnkit.models.network import Model, Network, Output
-from gnnkit.models.plugins.loading import edges_hint, is_lazy, load_class
+from gnnkit.models.plugins.loading import edges_hint, is_lazy, load
 from gnnkit.models.plugins.pyg_model import as_model
 from gnnkit.nn import Layer, UnsuitableWidth
 from gnnkit.plugins.blame import Blame
@@ -30,12 +30,7 @@ class UsersNetwork(Network):
 
 
 def load_network(plugin: Plugin) -> type[Network]:
-    blame = Blame(plugin)
-    cls = load_class(plugin, blame)
-    try:
-        return _guarded(_adapted(cls), cls, blame)
-    except InputError as error:
-        raise blame.explain(error, cls.forward) from error
+    return load(plugin, _adapted, _guarded)
 
 
 def _adapted(cls: type[nn.Module]) -> type[Model]:
