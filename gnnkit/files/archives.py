@@ -23,7 +23,10 @@ import msgspec
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import describe_os_error, encoding_of
 
+WORKBOOK_ENDINGS = (".xlsx", ".xlsm")
+
 _TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_ZIPPED_FILES = (".pt", *WORKBOOK_ENDINGS)
 _GZIP_MAGIC = b"\x1f\x8b"
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError)
 _BLOCK = 1 << 20
@@ -54,7 +57,8 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def refuse_web_page(head: bytes, path: object) -> None:
-    if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml)", head, re.IGNORECASE):
+    is_markup = re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml)", head, re.IGNORECASE)
+    if is_markup and not re.search(rb"<(graphml|gexf)\b", head):
         raise InputError(
             "this is an HTML page, not data; a server may have sent an error page", path=str(path)
         )
@@ -82,7 +86,7 @@ def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if folder.resolve() in _above:
         return
     for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
+        if path.name.startswith((".", "~$")):  # the second is Excel's mark of an open workbook
             continue
         if path.is_dir():
             yield from files_under(path, (*_above, folder.resolve()))
@@ -195,9 +199,9 @@ class Archive(AbstractContextManager["Archive"]):
                 self._add(file.relative_to(path).as_posix(), str(file), partial(file.open, "rb"))
             return
         with path.open("rb") as stream:
-            head = stream.read(512)
+            head = stream.read(8192)
         refuse_web_page(head, path)
-        if name.endswith(".zip") or (head.startswith(b"PK\x03\x04") and not name.endswith(".pt")):
+        if name.endswith(".zip") or (head.startswith(b"PK\x03\x04") and not name.endswith(_ZIPPED_FILES)):
             self._list_zip(path)
         elif name.endswith(_TAR_ENDINGS):
             self._list_tar(path)

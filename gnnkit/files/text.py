@@ -12,7 +12,7 @@ from gnnkit.files.archives import Archive, Member
 
 _LONGEST_LINE = 1 << 26
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-_SAVE_AS_CSV = "this is an Excel workbook; save the sheet as CSV"
+_SAVE_AS_CSV = "this is an Excel workbook, but no .xlsx file; save it as one, or as CSV"
 
 
 def read_lines(member: Member) -> Iterator[str]:
