@@ -4,7 +4,7 @@ import numpy as np
 
 from gnnkit.data.records import Array
 
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 1 << 13  # so that streaming stays small
 
 
 class Moments:
