@@ -67,7 +67,7 @@ class _Unpacker:
             if all(map(self._holds_graphs, saved)):
                 names = PARTS if len(saved) == 3 else PARTS[::2]
                 return self._in_parts(dict(zip(names, saved, strict=True))), {}
-            if len(saved) == 2 and self._holds_graphs(saved[0]):
+            if len(saved) == 2 and self._holds_graphs(saved[0]) and not isinstance(saved[1], str):
                 beside = saved[1] if isinstance(saved[1], dict) else {"y": saved[1]}
                 return self._graphs(saved[0]), flattened(beside)
         items = saved if isinstance(saved, list | tuple) else [saved]
