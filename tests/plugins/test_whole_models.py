@@ -313,6 +313,13 @@ def test_check_judges_a_whole_model(forward, faults):
     assert [each.name for each in checks if not each.passed] == faults
 
 
+def test_a_module_that_wants_what_it_cannot_have_is_told_so():
+    with pytest.raises(gnnkit.InputError, match=r"net.py, line 10: (?s:.*)The batch has no targets"):
+        gnnkit.train(plain("", "pass", "return data.y.float()"), molecules(train=8))
+    with pytest.raises(gnnkit.InputError, match="check uses graphs of its own"):
+        gnnkit.check(plain(*FIXED))
+
+
 def test_its_kind_is_read_without_running_the_file():
     write("mine.py", "1 / 0\nclass Net:\n def __init__(s): ...\n def forward(s, data, keep=False): ...")
     assert find_model("mine.py:Net").network == "whole"

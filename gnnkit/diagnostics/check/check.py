@@ -20,6 +20,11 @@ from gnnkit.recipes.catalog import find_model
 from gnnkit.recipes.model_classes import WHOLE
 from gnnkit.training.runtime import repeatable
 
+_OWN_GRAPHS = (
+    "check uses graphs of its own, so a model must take its input and output sizes from ctx, "
+    "or as in_channels and out_channels"
+)
+
 
 @dataclass(frozen=True)
 class Check:
@@ -42,7 +47,12 @@ def check(model: str | type, *, settings: Mapping[str, Any] | None = None) -> li
         def build(more: Mapping[str, Any]) -> Subject:
             spec = plan_runs(entry, dataset, settings={**given, **more})[0]
             if entry.plugins:
-                Trials(cpu=True, allow_nan=True).take(spec, dataset, entry.plugins)
+                try:
+                    Trials(cpu=True, allow_nan=True).take(spec, dataset, entry.plugins)
+                except InputError as error:
+                    if entry.network == WHOLE and isinstance(error.__cause__, PluginFailed):
+                        raise InputError(f"{error}\n{_OWN_GRAPHS}") from error
+                    raise
             return Subject(spec, dataset, entry.plugins)
 
         return list(_examine(build))

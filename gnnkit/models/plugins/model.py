@@ -14,7 +14,7 @@ from gnnkit.models.arguments import require_arguments
 from gnnkit.models.context import ModelContext
 from gnnkit.models.network import Model, Network, Output
 from gnnkit.models.plugins.loading import edges_hint, is_lazy, load
-from gnnkit.models.plugins.pyg_model import as_model
+from gnnkit.models.plugins.pyg_model import as_model, batch_hint
 from gnnkit.nn import Layer, UnsuitableWidth
 from gnnkit.plugins.blame import Blame
 from gnnkit.plugins.finding import Plugin
@@ -58,7 +58,9 @@ def _guarded(model: type[Model], written: type[nn.Module], blame: Blame) -> type
                 self.model = model(ctx, **arguments)
                 if is_lazy(self.model):
                     raise InputError("lazy parameters cannot be counted; give their size, from ctx.width")
-            self._outputs, self._hint = ctx.outputs, functools.partial(edges_hint, ctx.settings.edge_features)
+            self._outputs = ctx.outputs
+            of_edges = functools.partial(edges_hint, ctx.settings.edge_features)
+            self._hint = of_edges if model is written else batch_hint
 
         def forward(self, g: Graph) -> Output:
             with blame.while_running(written.forward, self._hint):

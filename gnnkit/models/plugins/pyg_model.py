@@ -102,6 +102,12 @@ def as_model(cls: type[nn.Module]) -> type[Model]:
     return Adapted
 
 
+def batch_hint(error: Exception) -> str:
+    """PyG gives None for `y`, `x`, `pos` or `edge_attr` where a batch lacks it."""
+    lacking = "NoneType" in str(error)
+    return "\nThe batch has no targets, and only the inputs that the dataset has" if lacking else ""
+
+
 def _smallest_batch(schema: Schema) -> Graph:
     """Two graphs of two linked nodes, from which lazy parameters take their sizes."""
     rows = {"node": 4, "edge": 4, "graph": 2}
