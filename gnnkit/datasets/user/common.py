@@ -12,7 +12,7 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
 from gnnkit.core.text import counted
-from gnnkit.data.cells import lookalikes
+from gnnkit.data.cells import in_order, lookalikes
 from gnnkit.data.columns import lacks_reverse
 from gnnkit.data.leaks import leak_notes
 from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
@@ -92,7 +92,8 @@ def with_reverse_edges(record: GraphRecord) -> GraphRecord:
 def _lookalike_categories(schema: Schema) -> Iterator[str]:
     for each in schema.fields:
         for column, names in zip(each.columns or (), each.vocabulary or (), strict=False):
-            for first, second in islice(lookalikes(names), 3):
+            # A file's categories are sorted. Those that are not, such as an atom's, are gnnkit's own.
+            for first, second in islice(lookalikes(names if names == in_order(names) else ()), 3):
                 yield f"In column {column!r}, {first!r} and {second!r} are two categories. Is one mistyped?"
 
 
@@ -253,6 +254,7 @@ class Import(StreamedPlan):
     def remarks(self, shards: Iterator[GraphColumns]) -> Remarks:
         changes = [*self.reader.changes(), *_lookalike_categories(self.schema), *self.skipped]
         if self.one_hot:
+            changes = [each for each in changes if not each.startswith(f"The {self.one_hot.level} target")]
             changes.append(
                 f"{one_hot.describe_merge(self.one_hot)}; --set task=multi-label keeps them apart."
             )

@@ -54,4 +54,4 @@ def merged_record(record: GraphRecord, target: Field) -> GraphRecord:
 
 
 def describe_merge(target: Field) -> str:
-    return f"Each {target.level} has just one of the {target.width} labels, so they are one target's classes"
+    return f"The {target.width} {target.level} targets are one-hot, and are read as the classes of one target"
