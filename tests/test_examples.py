@@ -4,8 +4,11 @@ import ast
 import shlex
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 
+import gnnkit
 from tests.molecules import molecules
 
 ROOT = Path(__file__).parents[1]
@@ -25,3 +28,16 @@ def test_the_commands_in_its_docstring_run(cli, example):
         assert result.exit_code == 0, result.stderr
     assert list(Path("runs").rglob("result.json"))
     assert f"(../examples/{example.name})" in (ROOT / "docs" / "extending.md").read_text()
+
+
+def test_the_notebook_runs_from_top_to_bottom_in_a_kernel(tmp_path, monkeypatch):
+    pytest.importorskip("torch_geometric")
+    for variable in ("JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
+        monkeypatch.setenv(variable, str(tmp_path / "jupyter"))
+    notebook = nbformat.read(ROOT / "examples" / "notebook.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    pages = [output.get("data", {}).get("text/html", "") for output in outputs]
+    assert sum('<progress value="10" max="10">' in page for page in pages) == 4
+    means = {row.model: row.mean for row in gnnkit.report("runs").rows}
+    assert means["Sums"] < means["mlp"] / 2

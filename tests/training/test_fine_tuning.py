@@ -3,6 +3,7 @@ import json
 import msgspec
 import numpy as np
 import pytest
+import torch
 from safetensors.torch import load_file
 
 import gnnkit
@@ -11,6 +12,7 @@ from gnnkit.data.schema import Field, Schema
 from gnnkit.training.checkpoint import load_checkpoint
 from tests.data.builders import stored
 from tests.molecules import molecules
+from tests.plugins.writing import write
 
 # At this rate no weight moves by more than rounding, so the run ends with the weights that it began with.
 STILL = {"optim.lr": 1e-12, "optim.schedule": "constant"}
@@ -70,6 +72,35 @@ def test_with_the_same_targets_every_weight_is_taken_over(train):
 def test_other_targets_get_a_whole_new_head(train, data, field, values):
     start = train("gcn", epochs=1)
     assert moved(start, tune(start, with_fields(data, "other", field, values))) == ({"heads"}, 6)
+
+
+def test_a_head_of_the_users_own_is_renewed_where_its_size_follows_the_targets(data):
+    write(
+        "own.py",
+        """
+        import gnnkit
+        from torch import nn
+
+        class Own(gnnkit.Model):
+            def __init__(self, ctx):
+                super().__init__()
+                self.encode, self.mix = ctx.encoder(), nn.Linear(ctx.width, 5)
+                self.out = nn.Linear(5, ctx.d_out)
+
+            def forward(self, g):
+                return self.out(self.mix(gnnkit.ops.pool(g, self.encode(g)[0], "sum")))
+        """,
+    )
+    (start,) = gnnkit.train("own.py:Own", data, epochs=1, params="1k")
+    size = Field("y", "graph", "target", "float32", (1,), columns=("size",))
+    other = with_fields(data, "other", size, lambda g: np.float32([g.num_nodes]))
+    tuned = tune(start, other, "own.py:Own", seed=2)
+    old, new = gnnkit.load_model(start), gnnkit.load_model(tuned)
+    assert new.mix.weight.allclose(old.mix.weight) and not new.out.weight.allclose(old.out.weight, atol=1e-2)
+
+    rows = gnnkit.predict(start, data, embeddings="h.npy").rows
+    through_out = old.out(torch.from_numpy(np.load("h.npy")))[:, 0].tolist()
+    assert through_out == pytest.approx([row["prediction"] for row in rows], abs=1e-5)
 
 
 def test_inputs_keep_the_scaling_that_the_weights_were_learnt_with(train, data):
