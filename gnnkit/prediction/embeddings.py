@@ -23,24 +23,24 @@ DTYPE = np.dtype("<f4")
 
 
 def outputs_and_embeddings(network: Network, g: Graph, level: Level) -> tuple[Tensor, Tensor]:
-    """Where none of gnnkit's heads is used, the module with weights that is called last stands for one."""
+    """Without one of gnnkit's heads, the last weighted module with an input wider than the outputs is one."""
     heads = [each for each in network.modules() if isinstance(each, Head) and each.level == level]
     weighted = [each for each in network.modules() if list(each.parameters(recurse=False))]
-    read: dict[nn.Module, Any] = {}  # of a module that is called again, the last call counts
+    calls: list[tuple[nn.Module, Tensor]] = []
 
     def note(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if not heads:
-            read.clear()
-        read[module] = next((each for each in (*args, *kwargs.values()) if isinstance(each, Tensor)), None)
+        tensors = [each for each in (*args, *kwargs.values()) if isinstance(each, Tensor)]
+        calls.extend((module, each) for each in tensors[:1] if each.dim() == 2 and each.is_floating_point())
 
     with ExitStack() as hooks:
         for module in heads or weighted:
             hooks.enter_context(module.register_forward_pre_hook(note, with_kwargs=True))
         outputs = network(g).levels[level]
+    read = dict(calls)  # of a head that is called again, the last call counts
     if heads and read:
         return outputs, torch.cat([_as_head_reads(head, g, read[head]) for head in heads if head in read], 1)
-    last = next(iter(read.values()), None)
-    if last is not None and last.dim() == 2 and last.is_floating_point():
+    # PyG's GIN ends in a map from the outputs' width to itself.
+    for last in ([h for _, h in calls if h.shape[1] > outputs.shape[1]] or [h for _, h in calls])[-1:]:
         if len(last) == len(outputs):
             return outputs, last
         if level == "graph" and len(last) == g.num_nodes:

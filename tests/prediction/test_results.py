@@ -91,6 +91,13 @@ def test_embeddings_follow_rows_that_are_scattered_over_graphs():
     assert np.corrcoef(unscaled, column(result))[0, 1] == pytest.approx(1, abs=1e-6)
 
 
+def test_a_model_that_narrows_early_gives_its_last_wide_states():
+    pytest.importorskip("torch_geometric")
+    data = rings("graph", "graph")
+    gnnkit.predict(train(data, "torch_geometric.nn.models:GIN", {"model.width": 8}), data, embeddings="h.npy")
+    assert np.load("h.npy").shape == (12, 8)
+
+
 def test_classes_are_given_by_name(cli):
     labels = ["odd", "even"] * 15
     Path("all.csv").write_text("smiles,y\n" + "".join(f"{'C' * n},{y}\n" for n, y in enumerate(labels, 1)))
