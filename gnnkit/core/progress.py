@@ -40,9 +40,9 @@ class Tracker:
         """`time_left` replaces the estimate, for work whose pace or end the caller knows better."""
         self.done += count
         now = time.monotonic()
-        if time_left is None and self.total and self.done > self._done_at_start:
+        if time_left is None and self.total and self.total > self.done > self._done_at_start:
             pace = (now - self._started) / (self.done - self._done_at_start)
-            time_left = clock(pace * max(self.total - self.done, 0))
+            time_left = clock(pace * (self.total - self.done))
         counted = f"{self.done}/{self.total}" if self.total else str(self.done)
         text = "  ".join(filter(None, [counted, status, time_left and f"{time_left} left"]))
         if self._bar:

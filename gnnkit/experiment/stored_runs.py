@@ -90,7 +90,7 @@ def remove_run(path: Path, roots: Sequence[Path]) -> None:
     run = RunFolder(path)
     with sole_writer(path):
         # In this order, a removal that is cut short leaves a run that can be listed, and trained afresh.
-        files = [run.result_file, run.history_file, *map(run.checkpoint_file, ("best", "last"))]
+        files = [run.result_file, run.history_file, run.checkpoint_file("best"), run.checkpoint_file("last")]
         for file in (*files, run.source_index, run.tag_file, run.failure_file, run.info_file):
             file.unlink(missing_ok=True)
         for text in run.source_folder.glob("*.txt"):

@@ -93,12 +93,14 @@ def train(
         inherited=start.settings_on(dataset) if start else {},
     )
     if start:
+        start.require_its_code(specs[0])
         start.warn_of_leaks(specs, dataset, data_dir)
     log.info("Device: %s", device)
     for caveat in caveats(specs[0].settings):
         log.warning("%s", caveat)
     tasks = [
-        RunTask(spec, dataset, entry.plugins, start and start.run.path.absolute(), tag) for spec in specs
+        RunTask(spec, dataset, entry.plugins, start.run.path.absolute() if start else None, tag)
+        for spec in specs
     ]
     executor = make_executor("local", resources, root) if jobs > 1 else None
     placement = Placement(gpu, cpu, resources.threads if executor else threads)

@@ -5,7 +5,6 @@ A plug-in is `file.py:Class`, `module:Class`, a name in the entry-point group `g
 
 import functools
 import importlib.metadata
-import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,15 +87,7 @@ def plugin_of_run(name: str, source_id: str, plugins: Plugins) -> Plugin:
     for plugin in plugins:
         if plugin.source_id == source_id:
             return plugin
-    if not plugins:
-        raise InputError(
-            f"the run was trained with the plug-in {name}, and a run's folder never causes code to be "
-            f"imported; name it again with --model {shlex.quote(name)}"
-        )
-    raise InputError(
-        f"{plugins[0].given} is not the source of this run of {name}: with the modules that it imports, its "
-        f"hash is {short(plugins[0].source_id)}, not {short(source_id)}"
-    )
+    raise InputError(f"the run needs the plug-in {name}, with the hash {short(source_id)}")
 
 
 def _existing(place: str) -> Path:

@@ -123,6 +123,8 @@ class Trainer:
         return f"{losses}  val {self.engine.task.metric.name} {last.val:.4g}  lr {last.lr:.2g}"
 
     def _time_left(self) -> str:
+        if self.schedule.stopped_by:
+            return ""
         pace = median(epoch.seconds for epoch in self.position.history[-9:])
         least, most = (clock(pace * epochs) for epochs in self.schedule.epochs_left())
         return most if least == most else f"{least} to {most}"

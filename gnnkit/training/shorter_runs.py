@@ -20,8 +20,11 @@ def shorter_run(
     refusals = []
     for run, result in sorted(_other_lengths(spec, folder), key=lambda each: -each[1].epochs):
         try:
+            history = run.history()
+            if len(history) != result.epochs:
+                raise InputError("its history is not whole")
             reason = _difference(result, environment) or _parting(
-                run.history(), Schedule(spec.settings, metric, spec.search)
+                history, Schedule(spec.settings, metric, spec.search)
             )
             if reason is None:
                 run.verify_checkpoint("last", result)

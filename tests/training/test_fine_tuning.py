@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 import gnnkit
+from gnnkit.core.files import write_json
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Field, Schema
 from gnnkit.training.checkpoint import load_checkpoint
@@ -101,6 +102,16 @@ def test_a_head_of_the_users_own_is_renewed_where_its_size_follows_the_targets(d
     rows = gnnkit.predict(start, data, embeddings="h.npy").rows
     through_out = old.out(torch.from_numpy(np.load("h.npy")))[:, 0].tolist()
     assert through_out == pytest.approx([row["prediction"] for row in rows], abs=1e-5)
+
+
+def test_code_that_only_the_earlier_run_names_is_never_imported(train, data, tmp_path):
+    start = train("gcn", epochs=1)
+    write("my.py", "open('imported', 'w').close()")
+    settings = start.result.settings | {"data.features": ["walk:2", "my.py:heat:8"]}
+    write_json(start.path / "result.json", msgspec.structs.replace(start.result, settings=settings))
+    with pytest.raises(gnnkit.InputError, match=r"again with --set data\.features=walk:2,my\.py:heat:8"):
+        tune(start, data)
+    assert not (tmp_path / "imported").exists()
 
 
 def test_inputs_keep_the_scaling_that_the_weights_were_learnt_with(train, data):

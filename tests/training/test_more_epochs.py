@@ -90,7 +90,7 @@ def test_an_earlier_run_never_changes_the_outcome(
     assert outcome(second) == outcome(fresh)
 
 
-@pytest.mark.parametrize("fault", ["threads", "versions", "notes", "damage", "seed"])
+@pytest.mark.parametrize("fault", ["threads", "versions", "notes", "damage", "history", "seed"])
 def test_a_run_that_is_not_known_to_repeat_is_passed_over(counted, fault):
     short, _ = counted(1, seed=1 if fault == "seed" else 41)
     folder, environment = RunFolder(short.path), short.result.environment
@@ -102,4 +102,6 @@ def test_a_run_that_is_not_known_to_repeat_is_passed_over(counted, fault):
     write_json(folder.result_file, replace(short.result, **changes.get(fault, {})))
     if fault == "damage":
         folder.checkpoint_file("last").write_bytes(b"")
+    if fault == "history":
+        folder.history_file.unlink()
     assert counted(2)[1] == 2

@@ -50,7 +50,8 @@ def command(
             "--set": assignments or None,
         }
         _refuse(
-            {**for_graphs, **others, **{f"--{name}": value for name, value in asked.items()}}, "no --source"
+            {**for_graphs, **others, **{f"--{name}": value for name, value in asked.items()}},
+            "a description, not with --source",
         )
         return model_info.show_source(one_run(subject), source.expanduser(), as_json=as_json)
     if dataset is not None:
