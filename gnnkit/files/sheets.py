@@ -12,6 +12,8 @@ from gnnkit.files.archives import WORKBOOK_ENDINGS, Member
 from gnnkit.files.grids import WHITE_SPACE, Grid, Record, grids_of
 
 ENDINGS = (".csv", ".tsv", ".txt", *WORKBOOK_ENDINGS)
+SMI_ENDINGS, SDF_ENDINGS = (".smi", ".smiles", ".ism", ".cxsmiles"), (".sdf", ".sd", ".mol")
+MOLECULE_ENDINGS = (*SMI_ENDINGS, *SDF_ENDINGS)  # these are read as sheets too, with RDKit
 
 
 class Row(NamedTuple):

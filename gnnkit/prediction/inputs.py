@@ -19,13 +19,15 @@ from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Field, Level, Schema
 from gnnkit.data.store import DatasetNotFound, load_dataset
 from gnnkit.datasets.published import zinc
+from gnnkit.datasets.published.tu import source as tu
+from gnnkit.datasets.published.tu.files import read_tu
 from gnnkit.datasets.user import graph6
 from gnnkit.datasets.user.common import Example
 from gnnkit.datasets.user.saved import graphs as saved_graphs
 from gnnkit.datasets.user.table_files import GRAPH_ID, TableFiles, has_tables
 from gnnkit.datasets.user.targets import Columns
 from gnnkit.files.archives import Archive, Limits, Member
-from gnnkit.files.sheets import ENDINGS, Sheet
+from gnnkit.files.sheets import ENDINGS, MOLECULE_ENDINGS, Sheet
 from gnnkit.files.text import only_file
 
 _NUMBERING: dict[Level, list[str]] = {
@@ -39,6 +41,8 @@ class Settings(Limits, frozen=True):
     smiles_column: str | None = None
     decimal: cells.Decimal = "auto"
     directed: bool | None = None  # None: as the training data was imported
+    name: str | None = None  # of a TU set
+    keep_repeated_edges: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,8 +87,10 @@ def open_inputs(
     if has_tables(archive):
         return _tables(TableFiles.open(archive), wanted, level, settings)
     if archive.matching("*_graph_indicator.txt"):
-        raise InputError("import TU files with `gnnkit generate tu`, and give that name to --from", path=path)
-    member = only_file(archive, *graph6.ENDINGS, *ENDINGS, ".smi")
+        return _tu(archive, level, settings)
+    if library := _saved_by(archive):
+        return replace(_saved(library, path, level, settings), members=archive.members)
+    member = only_file(archive, *graph6.ENDINGS, *ENDINGS, *MOLECULE_ENDINGS)
     if member.name.lower().endswith(graph6.ENDINGS):
         return replace(numbered(Schema(()), graph6.Graph6(member).examples(), level), members=[member])
     return _molecules(archive, wanted, level, settings)
@@ -109,6 +115,16 @@ def _note(faults: Sequence[InputError]) -> str:
     first, more = faults[0], f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
     name = first.path and Path(first.path).name
     return f"{InputError(first.cause, path=name, line=first.line, column=first.column)}{more}"
+
+
+def _saved_by(archive: Archive) -> str | None:
+    """The library, for a folder of its files, or for what `torch.save` wrote under another ending."""
+    names = [member.name.lower() for member in archive.members]
+    if any(name.endswith((*graph6.ENDINGS, ".csv", ".tsv", *MOLECULE_ENDINGS)) for name in names):
+        return None
+    if any(name.endswith(pyg_graphs.ENDINGS) or name == "data.pkl" for name in names):
+        return "pyg"
+    return "dgl" if any(name.endswith(dgl_graphs.ENDINGS) for name in names) else None
 
 
 def _saved(library: str, path: Path, level: Level, settings: Settings) -> Inputs:
@@ -140,23 +156,49 @@ def _molecules(archive: Archive, wanted: Sequence[Field], level: Level, settings
     from gnnkit.datasets.user import molecules, smiles  # they need RDKit
 
     sheet = smiles.open_sheet(archive, settings.smiles_column)
+    of_molecule = [field for field in wanted if field.level != "graph"]
     as_zinc = any(field.vocabulary in ((zinc.ATOMS,), (zinc.BONDS,)) for field in wanted)
-    described = all(field.name == "x" and field.vocabulary and field.columns for field in wanted)
-    if level != "graph" or not (as_zinc or described):
+    described = of_molecule and all(f.name == "x" and f.vocabulary and f.columns for f in of_molecule)
+    if level != "graph" or not (as_zinc or described or not wanted):
         raise sheet.error("the run was not trained on molecules from SMILES or ZINC, so give it graphs")
     describe = molecules.describe_as_zinc if as_zinc else molecules.describe
+    beside = [field for field in wanted if field.level == "graph"]
+    layout = [_columns(sheet, field, settings.decimal) for field in beside]
 
     def items() -> Iterator[Item]:
         # With a single column, an empty cell is an empty line.
-        for row in sheet.rows(keep_gaps=len(sheet.headings) == 1):
+        for row in smiles.molecule_rows(sheet, keep_gaps=len(sheet.headings) == 1):
             try:
-                yield Item(describe(smiles.molecule_in(sheet, row)), [row.cells])
+                record = describe(smiles.molecule_in(sheet, row))
+                yield Item(smiles.with_columns(record, sheet, row, layout), [row.cells])
             except InputError as fault:
-                yield Item(None, [row.cells], fault.cause)
+                named = fault.column in (None, sheet.headings[sheet.key_position])
+                yield Item(None, [row.cells], fault.cause if named else f"{fault.column}: {fault.cause}")
 
-    schema = zinc.SCHEMA if as_zinc else Schema((molecules.ATOMS, molecules.BONDS))
-    return Inputs(
-        sheet.headings, schema, items(), frozenset({"smiles_column"}), members=[sheet.member], sheet=sheet
+    fields = zinc.SCHEMA.fields if as_zinc else (molecules.ATOMS, molecules.BONDS)
+    schema = Schema((*fields, *beside))
+    settable = frozenset({"smiles_column", "decimal"} if layout else {"smiles_column"})
+    return Inputs(sheet.headings, schema, items(), settable, members=[sheet.member], sheet=sheet)
+
+
+def _tu(archive: Archive, level: Level, settings: Settings) -> Inputs:
+    """A graph without nodes keeps its row."""
+    files = read_tu(
+        archive, settings.name, keep_repeats=settings.keep_repeated_edges, decimal=settings.decimal
+    )
+    for change in files.changes:
+        log.warning("%s", change)
+    columns = {field: values for field, values in tu.columns_of(files) if field.role == "input"}
+    graphs = {row: graph for graph, row in enumerate(files.graph_rows.tolist())}
+    examples = (
+        Example(tu.record_of(files, columns, graphs[row]))
+        if row in graphs
+        else Example(None, [InputError("the graph has no nodes")])
+        for row in range(files.listed)
+    )
+    settable = frozenset({"name", "keep_repeated_edges", "decimal", "directed"})
+    return replace(
+        numbered(Schema(tuple(columns)), examples, level), settings=settable, members=archive.members
     )
 
 

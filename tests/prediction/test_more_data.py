@@ -8,8 +8,9 @@ import pytest
 
 import gnnkit
 from gnnkit.core.errors import InputError
+from gnnkit.datasets.export.export import export
 from gnnkit.datasets.user import molecules
-from tests.datasets.user.samples import small_molecules
+from tests.datasets.user.samples import sdf_record, small_molecules
 from tests.prediction.test_predict import column, train
 
 
@@ -39,17 +40,16 @@ def test_a_run_with_fewer_atom_columns_reads_only_those(monkeypatch):
     assert (scored.split, scored.value) == ("all", pytest.approx(rmse_of(predictions), rel=1e-4))
 
 
-def from_tu(name, types, labels):
-    """Graphs of one node each."""
+def write_tu(name, files):
     Path(name).mkdir()
-    files = {
-        "A": [],
-        "graph_indicator": range(1, len(types) + 1),
-        "node_labels": types,
-        "graph_labels": labels,
-    }
     for kind, rows in files.items():
         Path(name, f"S_{kind}.txt").write_text("".join(f"{row}\n" for row in rows))
+
+
+def from_tu(name, types, labels):
+    """Graphs of one node each."""
+    owners = range(1, len(types) + 1)
+    write_tu(name, {"A": [], "graph_indicator": owners, "node_labels": types, "graph_labels": labels})
     return gnnkit.generate("tu", source=name, settings={"folds": 3})
 
 
@@ -67,3 +67,57 @@ def test_categories_and_classes_are_matched_by_name(caplog):
         gnnkit.evaluate(run, dataset=from_tu("unknown", [1, 2, 3], [5, 6, 8]))
     with pytest.raises(InputError, match="give --dataset"):
         gnnkit.evaluate(run, split="all")
+
+
+def test_tu_files_and_saved_graphs_are_predicted_as_their_dataset_is():
+    dataset = from_tu("first", [1, 2, 3] * 2, [5, 6, 7] * 2)
+    run, *_ = gnnkit.train("mlp", dataset, seeds=[1], epochs=1, backend="torch", settings={"model.width": 32})
+    expected = column(gnnkit.predict(run, dataset.path), "probability").tolist()
+    assert len(set(expected)) == 3
+
+    write_tu("more", {"A": [], "graph_indicator": [1, 3], "node_labels": [3, 2], "graph_labels": [0, 0, 0]})
+    rows = gnnkit.predict(run, "more").rows
+    assert [row["probability"] for row in rows] == pytest.approx([expected[2], None, expected[1]])
+    assert rows[1]["note"] == "the graph has no nodes"
+
+    export(dataset, "pyg", "processed/data.pt")
+    export(dataset, "pyg", "graphs")
+    for source in ("processed", "graphs"):
+        assert column(gnnkit.predict(run, source), "probability").tolist() == expected
+
+
+def test_further_columns_are_inputs_in_predict_and_eval():
+    rows = [(f"{'C' * size}O", 280 + 10 * k, ("water", "oil")[k % 2]) for size in (1, 2, 3) for k in range(6)]
+    text = "smiles,T,solvent,y\n" + "".join(f"{s},{t},{solvent},{t / 7}\n" for s, t, solvent in rows)
+    Path("all.csv").write_text(text)
+    options = {"target": "y", "settings": {"inputs": ["T", "solvent"]}}
+    run = train(gnnkit.generate("smiles", source="all.csv", **options))
+
+    Path("new.smi").write_text("smiles y Solvent t\nCO 1.5 water 280\nCO 2.5 water 300\nCO 3.5 water hot\n")
+    first, second, bad = gnnkit.predict(run, "new.smi").rows
+    known = column(gnnkit.predict(run, "all.csv"))
+    assert [first["prediction"], second["prediction"]] == pytest.approx(known[[0, 2]])
+    assert len(set(known[:6])) == 6 and bad["note"] == "t: 'hot' is not a number"
+
+    more = gnnkit.generate("smiles", source="new.smi", skip_invalid=True, **options)
+    error = np.sqrt(np.mean((known[[0, 2]] - [1.5, 2.5]) ** 2))
+    assert gnnkit.evaluate(run, dataset=more, split="all")[0].value == pytest.approx(error, rel=1e-5)
+
+    Path("bare.smi").write_text("CO\n")
+    with pytest.raises(InputError, match=r"bare.smi.*there is no column 't'"):
+        gnnkit.predict(run, "bare.smi")
+
+
+def test_every_record_of_an_sdf_or_a_smi_file_keeps_its_row():
+    Path("all.csv").write_text(small_molecules())
+    run = train(gnnkit.generate("smiles", source="all.csv", target="y"))
+    rows = [("CCO", "a 1"), ("C(C)(C)(C)(C)C", "bad"), ("CCN", "a2")]
+    Path("new.csv").write_text("smiles\nCCO\nCCN\n")
+    Path("new.sdf").write_text("".join(sdf_record(smiles, name) for smiles, name in rows))
+    Path("new.smi").write_text("".join(f"{smiles} {name}\n" for smiles, name in rows))
+    first, last = column(gnnkit.predict(run, "new.csv"))
+    for source in ("new.sdf", "new.smi"):
+        result = gnnkit.predict(run, source)
+        assert column(result, "name").tolist() == ["a 1", "bad", "a2"]
+        assert column(result).tolist() == pytest.approx([first, None, last])
+        assert "valence" in result.rows[1]["note"]

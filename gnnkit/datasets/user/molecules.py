@@ -1,4 +1,4 @@
-"""A SMILES string as a graph whose atoms and bonds are described by names, through RDKit."""
+"""A SMILES or a mol block as a graph whose atoms and bonds are described by names, through RDKit."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -82,11 +82,39 @@ def parse(smiles: str) -> Chem.Mol:
         if molecule is not None and molecule.GetNumAtoms():
             return molecule
         options.sanitize = False
-        cause = first_problem(Chem.MolFromSmiles(smiles, options)) or "check its symbols, brackets and rings"
+        cause = _first_problem(Chem.MolFromSmiles(smiles, options)) or "check its symbols, brackets and rings"
     raise ValueError(f"{smiles[:60]!r} is not a valid SMILES: {cause}")
 
 
-def first_problem(unchecked: Chem.Mol | None) -> str:
+def is_smiles(text: str) -> bool:
+    try:
+        parse(text)
+    except ValueError:
+        return False
+    return True
+
+
+def parse_block(block: str) -> Chem.Mol:
+    """Raises ValueError with the cause."""
+    with rdBase.BlockLogs():
+        molecule = Chem.MolFromMolBlock(block)
+        if molecule is None:
+            problem = _first_problem(Chem.MolFromMolBlock(block, sanitize=False))
+            cause = problem or "check its counts line, and the symbols and columns of its atoms and bonds"
+            raise ValueError(f"is not a valid molecule: {cause}")
+    if not molecule.GetNumAtoms():
+        raise ValueError("has no atoms; if a data item holds its SMILES, add --set smiles_column=NAME")
+    return molecule
+
+
+def has_groups(molecule: Chem.Mol) -> bool:
+    """Whether it stands for a mixture or a polymer, which its plain SMILES does not show."""
+    mixed = any(each.GetGroupType().name != "STEREO_ABSOLUTE" for each in molecule.GetStereoGroups())
+    kinds = {each.GetProp("TYPE") for each in Chem.GetMolSubstanceGroups(molecule)}
+    return mixed or not kinds <= {"SUP", "DAT", "MUL"}  # these only shorten or label the drawing
+
+
+def _first_problem(unchecked: Chem.Mol | None) -> str:
     problems = Chem.DetectChemistryProblems(unchecked) if unchecked is not None else ()
     return " ".join(problems[0].Message().split()) if problems else ""
 

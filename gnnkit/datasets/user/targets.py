@@ -82,6 +82,19 @@ def sheet_numbers(
     return Columns(field, list(zip(positions, readers, strict=True)))
 
 
+def sheet_categories(
+    sheet: Sheet, level: Level, positions: Sequence[int], surveys: Mapping[int, Survey], *, name: str = "x"
+) -> Columns:
+    """Categorical inputs, with a gap as one more category."""
+    for at in positions:
+        if len(surveys[at].names - {""}) > MOST_CATEGORIES:
+            raise sheet.error(f"over {MOST_CATEGORIES} categories are too many", None, at)
+    names = tuple(map(sheet.name, positions))
+    vocabulary = tuple(cells.in_order(surveys[at].names or {""}) for at in positions)
+    field = Field(name, level, "input", "int64", () if len(names) == 1 else (len(names),), vocabulary, names)
+    return Columns(field, list(zip(positions, map(cells.category_reader, vocabulary), strict=True)))
+
+
 def _classes(column: Survey, task: Task) -> tuple[str, ...] | None:
     names = column.names - {""}
     if task in ("classification", "multi-label") or (task == "auto" and not column.numeric):

@@ -47,3 +47,12 @@ def small_molecules():
     """Thirty of C, N and O, with a target far from 0 that grows with their size."""
     smiles = ["C" * length + end for length in range(1, 7) for end in ("", "O", "N", "=O", "c1ccccc1")]
     return "smiles,y\n" + "".join(f"{each},{1000 + 2.5 * len(each)}\n" for each in smiles)
+
+
+def sdf_record(smiles, name="", /, **items):
+    from rdkit import Chem
+
+    molecule = Chem.MolFromSmiles(smiles) or Chem.MolFromSmiles(smiles, sanitize=False)
+    molecule.SetProp("_Name", name)
+    data = "".join(f">  <{key}>  (1)\n{value}\n\n" for key, value in items.items())
+    return f"{Chem.MolToMolBlock(molecule)}{data}$$$$\n"
