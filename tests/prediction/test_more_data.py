@@ -13,6 +13,8 @@ from gnnkit.datasets.user import molecules
 from tests.datasets.user.samples import sdf_record, small_molecules
 from tests.prediction.test_predict import column, train
 
+WIDE = {"model.width": 32}  # a narrower head, hardly trained, may give every graph one prediction
+
 
 def rmse_of(predictions):
     return np.sqrt(np.mean((column(predictions) - column(predictions, "y").astype(float)) ** 2))
@@ -31,10 +33,11 @@ def test_a_run_with_fewer_atom_columns_reads_only_those(monkeypatch):
         patch.setattr(molecules, "_bond_names", lambda bond: of_bond(bond)[:3])
         patch.setattr(molecules, "ATOMS", first_columns(molecules.ATOMS, 8))
         patch.setattr(molecules, "BONDS", first_columns(molecules.BONDS, 3))
-        run = train(gnnkit.generate("smiles", source="old.csv", target="y"), model="gatedgcn-e")
+        run = train(gnnkit.generate("smiles", source="old.csv", target="y"), model="gatedgcn-e", **WIDE)
     Path("new.csv").write_text("smiles,y\nC/C=C/Cl,1000.5\nC/C=C\\Cl,1010.5\nCCO,1020.5\n")
     predictions = gnnkit.predict(run, "new.csv")
-    assert column(predictions)[0] == pytest.approx(column(predictions)[1], rel=1e-7)
+    trans, cis, other = column(predictions)
+    assert trans == pytest.approx(cis, abs=1e-5) and abs(trans - other) > 1e-3
     more = gnnkit.generate("smiles", source="new.csv", target="y")
     (scored,) = gnnkit.evaluate(run, dataset=more, split="all")
     assert (scored.split, scored.value) == ("all", pytest.approx(rmse_of(predictions), rel=1e-4))
@@ -71,7 +74,7 @@ def test_categories_and_classes_are_matched_by_name(caplog):
 
 def test_tu_files_and_saved_graphs_are_predicted_as_their_dataset_is():
     dataset = from_tu("first", [1, 2, 3] * 2, [5, 6, 7] * 2)
-    run, *_ = gnnkit.train("mlp", dataset, seeds=[1], epochs=1, backend="torch", settings={"model.width": 32})
+    run, *_ = gnnkit.train("mlp", dataset, seeds=[1], epochs=1, backend="torch", settings=WIDE)
     expected = column(gnnkit.predict(run, dataset.path), "probability").tolist()
     assert len(set(expected)) == 3
 
@@ -91,7 +94,7 @@ def test_further_columns_are_inputs_in_predict_and_eval():
     text = "smiles,T,solvent,y\n" + "".join(f"{s},{t},{solvent},{t / 7}\n" for s, t, solvent in rows)
     Path("all.csv").write_text(text)
     options = {"target": "y", "settings": {"inputs": ["T", "solvent"]}}
-    run = train(gnnkit.generate("smiles", source="all.csv", **options))
+    run = train(gnnkit.generate("smiles", source="all.csv", **options), **WIDE)
 
     Path("new.smi").write_text("smiles y Solvent t\nCO 1.5 water 280\nCO 2.5 water 300\nCO 3.5 water hot\n")
     first, second, bad = gnnkit.predict(run, "new.smi").rows
@@ -110,7 +113,7 @@ def test_further_columns_are_inputs_in_predict_and_eval():
 
 def test_every_record_of_an_sdf_or_a_smi_file_keeps_its_row():
     Path("all.csv").write_text(small_molecules())
-    run = train(gnnkit.generate("smiles", source="all.csv", target="y"))
+    run = train(gnnkit.generate("smiles", source="all.csv", target="y"), **WIDE)
     rows = [("CCO", "a 1"), ("C(C)(C)(C)(C)C", "bad"), ("CCN", "a2")]
     Path("new.csv").write_text("smiles\nCCO\nCCN\n")
     Path("new.sdf").write_text("".join(sdf_record(smiles, name) for smiles, name in rows))

@@ -15,9 +15,7 @@ def command(
     ],
     source: Annotated[
         str,
-        typer.Option(
-            "--from", help="A CSV of SMILES, a folder of tables, a graph6, DGL or PyG file, or a dataset."
-        ),
+        typer.Option("--from", help="Molecules, tables, a graph6, TU, DGL or PyG file, or a dataset."),
     ],
     out: Annotated[Path | None, typer.Option("--out", help="The CSV file to write. Default: stdout.")] = None,
     split: Annotated[str | None, typer.Option("--split", help="Only a dataset's train, val or test.")] = None,
