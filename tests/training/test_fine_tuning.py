@@ -19,6 +19,11 @@ from tests.plugins.writing import write
 STILL = {"optim.lr": 1e-12, "optim.schedule": "constant"}
 
 
+@pytest.fixture
+def data():
+    return molecules(train=16)
+
+
 def tune(start, dataset, model="gcn", settings=None, **options):
     return gnnkit.train(
         model, dataset, epochs=1, init_from=start, settings=STILL | (settings or {}), **options
@@ -132,7 +137,7 @@ def test_it_warns_of_test_graphs_that_the_weights_have_seen(train, data, cli):
     result = cli(
         "train", "--model=gcn", "--dataset=turned", "--epochs=1", "--init-from", start.path, "--json"
     )
-    assert "was trained on 64 of the 64 graphs in the test split of turned" in result.stderr
+    assert "was trained on 16 of the 16 graphs in the test split of turned" in result.stderr
     assert json.loads(result.stdout)["runs"][0]["params"] == start.result.params
 
 

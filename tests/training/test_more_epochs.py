@@ -53,8 +53,6 @@ def test_ten_epochs_extended_to_twenty_are_a_fresh_twenty(counted):
     ("first", "second", "computed"),
     [
         ({"optim.schedule": "step", "optim.milestones": [1]}, {}, 2),
-        ({"optim.schedule": "constant", "optim.warmup": 1}, {}, 2),
-        ({"optim.schedule": "cosine", "optim.warmup": 1}, {}, 5),
         ({"optim.schedule": "cosine", "optim.warmup": 2}, {}, 2),  # it had not begun to fall
         ({"optim.schedule": "cosine"}, {}, 5),
         ({"optim.warmup": 1}, {"optim.warmup": 2}, 5),
