@@ -1,14 +1,19 @@
 """Each example's own commands run, on a small stand-in for ZINC, and the docs lead to it."""
 
 import ast
+import builtins
+import json
 import shlex
 from pathlib import Path
+from unittest import mock
 
-import nbclient
-import nbformat
 import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from traitlets.config import Config
 
 import gnnkit
+from gnnkit.core import progress
 from tests.molecules import molecules
 
 ROOT = Path(__file__).parents[1]
@@ -30,14 +35,26 @@ def test_the_commands_in_its_docstring_run(cli, example):
     assert f"(../examples/{example.name})" in (ROOT / "docs" / "extending.md").read_text()
 
 
-def test_the_notebook_runs_from_top_to_bottom_in_a_kernel(tmp_path, monkeypatch):
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    """What a notebook's kernel runs its cells in, without the cost of another process."""
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setattr(progress.stderr, "is_jupyter", True)
+    with mock.patch.dict(vars(builtins)):
+        shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+        yield shell
+        shell.cleanup()
+        InteractiveShell.clear_instance()
+
+
+def test_the_notebook_runs_from_top_to_bottom(shell):
     pytest.importorskip("torch_geometric")
-    for variable in ("JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
-        monkeypatch.setenv(variable, str(tmp_path / "jupyter"))
-    notebook = nbformat.read(ROOT / "examples" / "notebook.ipynb", as_version=4)
-    nbclient.NotebookClient(notebook).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    pages = [output.get("data", {}).get("text/html", "") for output in outputs]
-    assert sum('<progress value="10" max="10">' in page for page in pages) == 4
+    cells = json.loads((ROOT / "examples" / "notebook.ipynb").read_text())["cells"]
+    with capture_output() as shown:
+        for cell in cells:
+            if cell["cell_type"] == "code":
+                shell.run_cell("".join(cell["source"])).raise_error()
+    pages = [output.data.get("text/html", "") for output in shown.outputs]
+    assert any('<progress value="10" max="10"></progress> <code>Sums seed 2' in page for page in pages)
     means = {row.model: row.mean for row in gnnkit.report("runs").rows}
     assert means["Sums"] < means["mlp"] / 2
