@@ -11,6 +11,8 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 
+_FAMILIES = [Path(__file__).parents[1] / name for name in ("ops/cpu", "tsp")]
+
 
 class _ForgivingCache(FunctionCache):
     """A kill or a full disk can leave an empty or half-written file, and the cure is to compile again."""
@@ -33,7 +35,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def decorate(function: Callable[..., Any]) -> Any:
         # numba watches only the function's own file, so it would keep a helper's old code after an update.
-        function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
+        function.__qualname__ += f"_{_digest(_family(Path(function.__code__.co_filename)))}"
         dispatcher = numba.njit(**options)(function)
         with suppress(RuntimeError):  # numba found no folder to write to, as in a read-only container
             dispatcher._cache = _ForgivingCache(function)
@@ -42,6 +44,12 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
+def _family(file: Path) -> Path:
+    """The folder whose kernels may call each other. A subfolder's call those above it, and the reverse."""
+    return next((each for each in _FAMILIES if file.is_relative_to(each)), file.parent)
+
+
 @functools.cache
 def _digest(folder: Path) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()[:8]
+    source = b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))
+    return hashlib.sha256(source).hexdigest()[:8]

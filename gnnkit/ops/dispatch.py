@@ -21,6 +21,9 @@ def implementation(operation: str, backend: Backend, like: Tensor) -> Callable[.
 
 
 def fused_implementation(operation: str, backend: Backend, like: Tensor) -> Callable[..., Any] | None:
+    # torch.func wraps tensors in its own, which no kernel can read.
+    if not like.dtype.is_floating_point or torch._C._are_functorch_transforms_active():
+        return None
     if backend == "dgl":
         return _lookup("dgl", operation)
     if backend != "auto" or like.dtype != torch.float32:
@@ -51,7 +54,36 @@ def why_no_triton(device: torch.device) -> str | None:
 
 @functools.cache
 def _lookup(module: str, operation: str) -> Callable[..., Any] | None:
-    return getattr(importlib.import_module(f"gnnkit.ops.{module}"), operation, None)
+    kernel = getattr(importlib.import_module(f"gnnkit.ops.{module}"), operation, None)
+    if kernel is None or module == "triton":  # whose kernels know autocast, and check their own types
+        return kernel
+    # A fused operation has no reference of its own, and None sends it to the separate operations.
+    plain = getattr(reference, operation, lambda *arguments: None)
+
+    def run(*arguments: Any) -> Any:
+        mixed = len(_floating_types(arguments)) > 1 or torch.is_autocast_enabled("cpu")
+        return (plain if mixed else kernel)(*arguments)
+
+    return run
+
+
+def _floating_types(values: tuple[Any, ...]) -> set[torch.dtype]:
+    types = set()
+    for each in values:
+        if isinstance(each, tuple):
+            types |= _floating_types(each)
+        elif isinstance(each, Tensor) and each.dtype.is_floating_point:
+            types.add(each.dtype)
+    return types
+
+
+def as_number(values: Tensor) -> Tensor:
+    """Booleans and narrow integers as int64, in which a sum does not wrap around."""
+    return values if values.is_floating_point() else values.long()
+
+
+def as_fraction(values: Tensor) -> Tensor:
+    return values if values.is_floating_point() else values.to(torch.get_default_dtype())
 
 
 def expect_rows(name: str, values: Tensor | None, rows: int, of: str) -> None:

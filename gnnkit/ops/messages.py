@@ -1,12 +1,13 @@
 """Operations along edges, and from nodes to graphs."""
 
+import math
 from collections.abc import Sequence
 
 from torch import Tensor
 
 from gnnkit.graph import Graph
 from gnnkit.ops.dense import linear
-from gnnkit.ops.dispatch import expect_rows, fused_implementation, implementation
+from gnnkit.ops.dispatch import as_fraction, as_number, expect_rows, fused_implementation, implementation
 
 REDUCTIONS = ("mean", "max", "min", "std", "sum", "moment3", "moment4", "moment5")
 
@@ -23,11 +24,15 @@ def propagate(
     """out_i = dst_scale_i * reduce over j in N(i) of weight_ij * src_scale_j * h_j.
 
     `h` is [nodes, d] and the scales are [nodes]. `weight` is [edges], or [edges, heads] to weigh each
-    of `heads` equal slices of `h` apart. `reduce` is sum or mean, or unweighted any of `REDUCTIONS`.
+    of `heads` equal slices of `h` apart; with more axes, it broadcasts against `h`'s. `reduce` is sum or
+    mean, or unweighted any of `REDUCTIONS`. An integer `h` stays so only in a plain sum, max or min.
     """
     for name, values in (("h", h), ("src_scale", src_scale), ("dst_scale", dst_scale)):
         expect_rows(name, values, g.num_nodes, "nodes")
     expect_rows("weight", weight, g.num_edges, "edges")
+    fractional = reduce == "mean" or any(each is not None for each in (weight, src_scale, dst_scale))
+    h = as_fraction(h) if fractional else as_number(h)
+    weight = None if weight is None else _by_slices(weight, h)
     if h.dim() != 2:
         flat = h.reshape(g.num_nodes, h.shape[1:].numel())
         out = propagate(g, flat, reduce=reduce, weight=weight, src_scale=src_scale, dst_scale=dst_scale)
@@ -39,14 +44,29 @@ def propagate(
     if reduce == "mean":
         share = 1 / g.in_degree.clamp(min=1).to(h.dtype)
         dst_scale = share if dst_scale is None else share * dst_scale
-    if weight is not None:
-        weight = weight.to(h.dtype).reshape(g.num_edges, weight.shape[1:].numel())
-        if h.shape[1] % weight.shape[1]:
-            raise ValueError(f"{weight.shape[1]} heads do not divide a width of {h.shape[1]}")
     src_scale, dst_scale = (
         None if scale is None else scale.to(h.dtype).reshape(g.num_nodes) for scale in (src_scale, dst_scale)
     )
     return implementation("propagate", g.backend, h)(g, h, weight, src_scale, dst_scale)
+
+
+def _by_slices(weight: Tensor, h: Tensor) -> Tensor:
+    """As [edges, slices], for equal slices of h's flattened rows."""
+    if weight.shape[1:] == (h.shape[1:].numel(),):
+        return weight.to(h.dtype)
+    given, row = list(weight.shape[1:]), list(h.shape[1:]) or [1]
+    while given and given[-1] == 1:
+        given.pop()
+    if len(row) == 1 and len(given) <= 1:
+        if given and row[0] % given[0]:
+            raise ValueError(f"{given[0]} heads do not divide a width of {row[0]}")
+        wanted = given
+    else:
+        wanted = row[: len(given)]
+        if len(given) > len(row) or any(ours not in (1, its) for ours, its in zip(given, row, strict=False)):
+            raise ValueError(f"a weight of {tuple(weight.shape)} does not suit an h of {tuple(h.shape)}")
+    spread = weight.to(h.dtype).reshape(len(weight), *given).expand(len(weight), *wanted)
+    return spread.reshape(len(weight), math.prod(wanted))
 
 
 def sum_with_own(g: Graph, h: Tensor, own_weight: Tensor | float) -> Tensor:
@@ -56,7 +76,7 @@ def sum_with_own(g: Graph, h: Tensor, own_weight: Tensor | float) -> Tensor:
     plain = h.dim() == 2 and not (isinstance(own_weight, Tensor) and own_weight.dim())
     if kernel and plain and (result := kernel(g, h, own_weight)) is not None:
         return result
-    return own_weight * h + propagate(g, h)
+    return own_weight * as_number(h) + propagate(g, h)
 
 
 def aggregate(
@@ -73,6 +93,8 @@ def aggregate(
     With `edge_rows`, `at_edge` is a small table and edge k takes its row `edge_rows[k]`.
     std is sqrt(variance + 1e-5); moment n is sign(M) (|M| + 1e-5)^(1/n), M being the n-th central moment.
     """
+    widen = as_number if set(reductions) <= {"sum", "max", "min"} else as_fraction
+    at_src, at_dst, at_edge = (None if term is None else widen(term) for term in (at_src, at_dst, at_edge))
     like = check_messages(g, reductions, at_src, at_dst, at_edge, edge_rows)
     run = implementation("aggregate", g.backend, like)
     return run(g, tuple(reductions), at_src, at_dst, at_edge, edge_rows)
@@ -109,6 +131,7 @@ def attend(g: Graph, h: Tensor, at_src: Tensor, at_dst: Tensor, slope: float = 0
     expect_rows("at_src", at_src, g.num_nodes, "nodes")
     if h.dim() != 2 or at_src.dim() != 2 or at_src.shape != at_dst.shape or h.shape[1] % at_src.shape[1]:
         raise ValueError(f"scores of {at_src.shape} and {at_dst.shape} do not suit an h of {h.shape}")
+    h, at_src, at_dst = map(as_fraction, (h, at_src, at_dst))
     return implementation("attend", g.backend, h)(g, h, at_src, at_dst, slope)
 
 
@@ -121,6 +144,7 @@ def gated_mean(g: Graph, h: Tensor, at_src: Tensor, at_dst: Tensor, at_edge: Ten
     alike = h.shape == at_src.shape == at_dst.shape and at_edge.shape == (g.num_edges, *h.shape[1:])
     if h.dim() != 2 or not alike:
         raise ValueError(f"expected three [nodes, d] and one [edges, d], not {h.shape} and {at_edge.shape}")
+    h, at_src, at_dst, at_edge = map(as_fraction, (h, at_src, at_dst, at_edge))
     return implementation("gated_mean", g.backend, h)(g, h, at_src, at_dst, at_edge)
 
 
@@ -155,6 +179,7 @@ def map_ends(
 def edge_softmax(g: Graph, scores: Tensor) -> Tensor:
     """The softmax of [edges] or [edges, heads] scores over the edges into each node."""
     expect_rows("scores", scores, g.num_edges, "edges")
+    scores = as_fraction(scores)
     return implementation("edge_softmax", g.backend, scores)(g, scores)
 
 
@@ -163,4 +188,5 @@ def pool(g: Graph, h: Tensor, reduce: str = "mean") -> Tensor:
     expect_rows("h", h, g.num_nodes, "nodes")
     if reduce not in ("sum", "mean", "max"):
         raise ValueError(f"pool takes sum, mean or max, not {reduce}")
+    h = as_number(h)
     return implementation("pool", g.backend, h)(g, h, reduce)

@@ -52,7 +52,8 @@ def segment_sum(values: Tensor, segment: Tensor, count: int) -> Tensor:
 def segment_max(values: Tensor, segment: Tensor, count: int) -> Tensor:
     """Minus infinity for an empty segment. Starting from 0 would let that 0 tie with real values."""
     index = segment.reshape(-1, *[1] * (values.dim() - 1)).expand_as(values)
-    return values.new_full((count, *values.shape[1:]), -torch.inf).scatter_reduce(0, index, values, "amax")
+    lowest = -torch.inf if values.is_floating_point() else torch.iinfo(values.dtype).min
+    return values.new_full((count, *values.shape[1:]), lowest).scatter_reduce(0, index, values, "amax")
 
 
 def gather_src(g: Graph, h: Tensor) -> Tensor:

@@ -44,6 +44,8 @@ class _GatedUpdate(torch.autograd.Function):
         if tail is not _NO_TAIL:
             new_e = torch.empty_like(scores) if keeps else scores
             apply_tail(even_bounds(g.num_edges), scores, *ctx.tail, packed(residual), new_e)
+        elif keeps:
+            new_e = scores.clone()  # the caller may change it in place
         ctx.g, ctx.rows, ctx.normed, ctx.e_is_residual = g, rows, tail.state is not None, residual is e
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(terms, e, weight, means, gate_sums, scores if keeps else None)

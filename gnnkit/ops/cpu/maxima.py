@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
@@ -32,20 +33,20 @@ def _forward(bounds: Array, in_ptr: Array, src: Array, h: Array, out: Array) -> 
 
 
 @Kernel
-def _backward(
-    bounds: Array, in_ptr: Array, src: Array, h: Array, out: Array, grad: Array, grad_h: Array
-) -> None:
+def _backward(bounds: Array, in_ptr: Array, src: Array, h: Array, grad: Array, grad_h: Array) -> None:
+    """It finds the maximum again, since the caller may have changed the result in place."""
     for part in prange(len(bounds) - 1):
         for i in range(bounds[part], bounds[part + 1]):
             first, last = at(in_ptr, i), at(in_ptr, i + 1)
             for c in range(0, h.shape[1], LANES):
                 fetch_row(h, i + _AHEAD, c)
-                fetch_row(out, i + _AHEAD, c)
                 fetch_row(grad, i + _AHEAD, c)
                 fetch_row(grad_h, i + _AHEAD, c)
-                high, ties = row(out, i, c), splat(0)
+                high, ties = splat(-np.inf), splat(0)
                 for k in range(first, last):
-                    ties = where(row(h, at(src, k), c) == high, ties + 1, ties)
+                    message = row(h, at(src, k), c)
+                    ties = where(message > high, splat(1), where(message == high, ties + 1, ties))
+                    high = where(message > high, message, high)
                 share = row(grad, i, c) / ties
                 for k in range(first, last):
                     j = at(src, k)
@@ -58,15 +59,15 @@ class _Maximum(torch.autograd.Function):
     def forward(ctx: Any, g: Graph, h: Tensor) -> Tensor:
         ctx.g, out = g, torch.empty_like(h)
         _forward(node_bounds(g), g.in_ptr, g.src, h, out)
-        ctx.save_for_backward(h, out)
+        ctx.save_for_backward(h)
         return out
 
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
-        g, (h, out) = ctx.g, ctx.saved_tensors
+        g, (h,) = ctx.g, ctx.saved_tensors
         grad_h = torch.zeros_like(h)
-        _backward(whole_graph_bounds(g), g.in_ptr, g.src, h, out, grad.contiguous(), grad_h)
+        _backward(whole_graph_bounds(g), g.in_ptr, g.src, h, grad.contiguous(), grad_h)
         return None, grad_h
 
 

@@ -51,9 +51,10 @@ def statistics(
     summed = high = low = _message(src, at_src, at_edge, edge_rows, first, column, count, width)
     if first + 1 == last:
         return summed, summed, summed, fma(summed, 0, EPSILON**0.5), summed
+    sizes = summed * summed  # NaN only if a message is, where the sum of two infinities can be too
     for k in range(first + 1, last):
         message = _message(src, at_src, at_edge, edge_rows, k, column, count, width)
-        summed += message
+        summed, sizes = summed + message, fma(message, message, sizes)
         high, low = where(message > high, message, high), where(message < low, message, low)
     share = np.float32(1) / np.float32(last - first)
     mean, squares = summed * share, splat(0)
@@ -61,7 +62,7 @@ def statistics(
         deviation = _message(src, at_src, at_edge, edge_rows, k, column, count, width) - mean
         squares = fma(deviation, deviation, squares)
     # Comparisons pass over a NaN, which must show instead.
-    high, low = where(summed == summed, high, summed), where(summed == summed, low, summed)
+    high, low = where(sizes == sizes, high, sizes), where(sizes == sizes, low, sizes)
     return mean, high, low, sqrt(fma(squares, share, EPSILON)), summed
 
 
@@ -82,7 +83,8 @@ def spread_back(
         by_max, by_min, by_deviation = by_max / highs, by_min / lows, by_std * share / std
     for k in range(first, last):
         message = _message(src, at_src, at_edge, edge_rows, k, column, count, width)
-        by_message = fma(message - mean, by_deviation, shared)
+        # A message that is masked by an infinity would spoil the other reductions' gradients too.
+        by_message = where(by_std == 0, shared, fma(message - mean, by_deviation, shared))
         by_message = where(message == high, by_message + by_max, by_message)
         by_message = where(message == low, by_message + by_min, by_message)
         add_to(grad_src, at(src, k) * width + column, count, by_message)

@@ -114,7 +114,8 @@ class _Softmax(torch.autograd.Function):
 
 
 def edge_softmax(g: Graph, scores: Tensor) -> Tensor:
-    return _Softmax.apply(g, as_matrix(scores), None, 1.0).view(scores.shape)
+    # Backward needs the weights, and the caller may change its own in place.
+    return _Softmax.apply(g, as_matrix(scores), None, 1.0).view(scores.shape).clone()
 
 
 def attend(g: Graph, h: Tensor, at_src: Tensor, at_dst: Tensor, slope: float) -> Tensor:

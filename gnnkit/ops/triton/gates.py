@@ -134,10 +134,12 @@ def gated_update(
     if not all_float32(g.src, terms, at_edge):
         return None
     out, scores = _Gates.apply(g, terms.contiguous(), at_edge)
-    return out, scores if tail is None else through_tail(scores, tail, g.backend)
+    # Backward needs the scores, and the caller may change its own in place.
+    return out, scores.clone() if tail is None else through_tail(scores, tail, g.backend)
 
 
 def gated_mean(g: Graph, h: Tensor, at_src: Tensor, at_dst: Tensor, at_edge: Tensor) -> tuple[Tensor, Tensor]:
     if not all_float32(g.src, h, at_src, at_dst, at_edge):
         return reference.gated_mean(g, h, at_src, at_dst, at_edge)
-    return _Gates.apply(g, torch.cat([torch.zeros_like(h), h, at_src, at_dst], dim=1), at_edge)
+    out, scores = _Gates.apply(g, torch.cat([torch.zeros_like(h), h, at_src, at_dst], dim=1), at_edge)
+    return out, scores.clone()

@@ -44,7 +44,10 @@ def _normed(x: Array, row_scale: Any, columns: Array, i: int, c: int) -> Any:
 @helper
 def activated(x: Array, row_scale: Any, columns: Array, slope: Any, i: int, c: int) -> Any:
     _, z = _normed(x, row_scale, columns, i, c)
-    return where(z > 0, z, exp(z) - 1 if slope is None else z * slope)
+    if slope is None:
+        return where(z > 0, z, exp(z) - 1)
+    floor = splat(np.float32(-1 if slope == 0 else -np.inf))  # ReLU of minus infinity is 0, not 0 times it
+    return where(z > 0, z, where(floor > z, floor, z) * slope)
 
 
 @helper
@@ -59,7 +62,9 @@ def _before_activation(
 @helper
 def input_grad(x: Array, row_scale: Any, columns: Array, slope: Any, grad: Array, i: int, c: int) -> Any:
     centred, by_z = _before_activation(x, row_scale, columns, slope, grad, i, c)
-    by_x = by_z - fma(centred, row(columns, _PULL, c), row(columns, _DRIFT, c))
+    pull, drift = row(columns, _PULL, c), row(columns, _DRIFT, c)
+    # Without the batch's statistics nothing pulls, and an infinite input must not make that a NaN.
+    by_x = by_z - where(pull == 0, drift, fma(centred, pull, drift))
     return times(by_x * row(columns, _GAIN, c), row_scale, i)
 
 
