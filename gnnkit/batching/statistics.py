@@ -93,7 +93,7 @@ def _columns(graphs: GraphColumns, field: Field) -> Array:
 
 
 def _scaling(found: Moments, rule: str) -> Scaling:
-    scale = {"none": 1.0, "standard": found.deviation, "max": found.high}[rule]
+    scale = {"none": np.ones(1), "standard": found.deviation, "max": found.high}[rule]
     return Scaling(
         offset=np.where(rule == "standard", found.mean, 0.0).tolist(),
         scale=np.where((found.count > 0) & (scale != 0), scale, 1.0).tolist(),
