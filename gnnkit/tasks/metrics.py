@@ -34,9 +34,11 @@ class Metric:
 
     def has_diverged(self, chosen: float, last: float) -> bool:
         """The score halved after the chosen epoch, or the error grew tenfold: its square, a hundredfold."""
+        if self.compute is r2:
+            return 1 - last > 100 * (1 - chosen)
         if self.logarithmic:
             return last > chosen + 2
-        return last < chosen / 2 if self.higher_is_better else last > 10 * chosen
+        return last <= chosen / 2 < chosen if self.higher_is_better else last > 10 * chosen
 
 
 def accuracy(probabilities: Array, labels: Array) -> float:
@@ -52,25 +54,50 @@ def balanced_accuracy(probabilities: Array, labels: Array) -> float:
 
 def f1(probabilities: Array, labels: Array) -> float:
     """Of class 1 where there are two classes; else the mean over the classes that occur or are predicted."""
+    if probabilities.shape[1] != 2:
+        return macro_f1(probabilities, labels)
+    return float(_f1_by_class(probabilities, labels)[0][1])
+
+
+def macro_f1(probabilities: Array, labels: Array) -> float:
+    """The mean over the classes that occur or are predicted."""
+    scores, sizes = _f1_by_class(probabilities, labels)
+    return float(scores[sizes > 0].mean())
+
+
+def _f1_by_class(probabilities: Array, labels: Array) -> tuple[Array, Array]:
     classes, predicted = probabilities.shape[1], probabilities.argmax(1)
     hits = np.bincount(labels[predicted == labels], minlength=classes)
     sizes = np.bincount(labels, minlength=classes) + np.bincount(predicted, minlength=classes)
-    scores = 2 * hits / np.maximum(sizes, 1)
-    return float(scores[1] if classes == 2 else scores[sizes > 0].mean())
+    return 2 * hits / np.maximum(sizes, 1), sizes
 
 
 def roc_auc(probabilities: Array, labels: Array) -> float:
-    """The mean of each class against the rest. NaN where only one class occurs."""
     from sklearn.metrics import roc_auc_score
 
+    return _against_the_rest(roc_auc_score, probabilities, labels)
+
+
+def average_precision(probabilities: Array, labels: Array) -> float:
+    return _against_the_rest(_mean_precision, probabilities, labels)
+
+
+def _mean_precision(is_positive: Array, scores: Array) -> float:
+    """Over the positive rows, the precision among all rows that score at least as high, ties included."""
+    every, positive = np.sort(-scores), np.sort(-scores[is_positive])
+    return float(np.mean(positive.searchsorted(positive, "right") / every.searchsorted(positive, "right")))
+
+
+def _against_the_rest(score: Callable[[Array, Array], float], probabilities: Array, labels: Array) -> float:
+    """Of class 1 where there are two; else the mean over those that occur. NaN where only one occurs."""
     present = np.unique(labels)
     if len(present) < 2:
         return np.nan
     if probabilities.shape[1] == 2:
         # Confident probabilities all round to 1 and would tie; their odds do not.
         logs = np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
-        return float(roc_auc_score(labels, logs[:, 1] - logs[:, 0]))
-    return float(np.mean([roc_auc_score(labels == each, probabilities[:, each]) for each in present]))
+        return float(score(labels == 1, logs[:, 1] - logs[:, 0]))
+    return float(np.mean([score(labels == each, probabilities[:, each]) for each in present]))
 
 
 def mae(predicted: Array, values: Array) -> float:
@@ -88,15 +115,26 @@ def rmse(predicted: Array, values: Array) -> float:
     return mse((predicted - values) / unit, np.zeros(())) ** 0.5 * unit
 
 
+def r2(predicted: Array, values: Array) -> float:
+    """1 - MSE / variance. NaN where all the values are equal."""
+    if values.min() == values.max():
+        return np.nan
+    ratio = rmse(predicted, values) / rmse(values.mean(), values)
+    return 1 - ratio * ratio
+
+
 _of_classes = partial(Metric, loss="cross-entropy", for_classes=True, higher_is_better=True)
 
 METRICS = (
     _of_classes("accuracy", accuracy, in_percent=True),
     _of_classes("balanced-accuracy", balanced_accuracy, loss="weighted-cross-entropy", in_percent=True),
     _of_classes("f1", f1),
+    _of_classes("macro-f1", macro_f1),
     _of_classes("roc-auc", roc_auc),
+    _of_classes("average-precision", average_precision),
     Metric("mae", mae, loss="l1"),
     Metric("rmse", rmse, loss="mse"),
+    Metric("r2", r2, loss="mse", higher_is_better=True),
     Metric("log10-mse", mse, loss="mse", logarithmic=True),
 )
 

@@ -95,7 +95,8 @@ class Task:
                     if units := self._units.get(level):
                         balanced.append(self.metric.compute(predicted / units[at], truth / units[at]))
         if not columns:
-            raise InputError(f"{self.metric.name} is undefined: the split has no targets, or only one class")
+            alike = "one class" if self.metric.for_classes else "one value"
+            raise InputError(f"{self.metric.name} is undefined: the split has no targets, or only {alike}")
         several = sum(field.width for field in self.fields.values()) > 1
         return Score(
             loss=float(self.loss({level: each.double() for level, each in outputs.items()}, targets)),

@@ -54,14 +54,19 @@ CLASS_METRICS = {
     "accuracy": lambda y, p: 100 * sk.accuracy_score(y, p.argmax(1)),
     "balanced-accuracy": lambda y, p: 100 * sk.balanced_accuracy_score(y, p.argmax(1)),
     "f1": lambda y, p: sk.f1_score(y, p.argmax(1), average="binary" if p.shape[1] == 2 else "macro"),
+    "macro-f1": lambda y, p: sk.f1_score(y, p.argmax(1), average="macro"),
     "roc-auc": one_against_the_rest,
+    "average-precision": lambda y, p: sk.average_precision_score(y, p[:, 1] if p.shape[1] == 2 else p),
 }
 
 
 @pytest.mark.parametrize("metric", CLASS_METRICS)
-@given(seeds, st.lists(st.integers(2, 4), min_size=1, max_size=2))
-def test_class_metrics_are_scikit_learns_over_the_known_labels(metric, seed, sizes):
-    logits, labels = labelled(np.random.default_rng(seed), sizes)
+@given(seeds, st.lists(st.integers(2, 4), min_size=1, max_size=2), st.booleans())
+def test_class_metrics_are_scikit_learns_over_the_known_labels(metric, seed, sizes, with_ties):
+    rng = np.random.default_rng(seed)
+    logits, labels = labelled(rng, sizes)
+    if with_ties:
+        logits = [each[rng.integers(4, size=len(each))] for each in logits]
     expected = [
         CLASS_METRICS[metric](y[y >= 0], torch.tensor(z).softmax(1).numpy()[y >= 0])
         for z, y in zip(logits, labels.T, strict=True)
@@ -100,6 +105,7 @@ def test_number_metrics_and_losses_leave_out_missing_targets(rule, seed):
     for metric, expected, loss in [
         ("mae", mean_of(sk.mean_absolute_error, *scored), sk.mean_absolute_error),
         ("rmse", mean_of(sk.root_mean_squared_error, *scored), sk.mean_squared_error),
+        ("r2", mean_of(sk.r2_score, *scored), sk.mean_squared_error),
         ("log10-mse", np.log10(mean_of(sk.mean_squared_error, *scored)), sk.mean_squared_error),
     ]:
         task = number_task(offset.tolist(), scale.tolist(), rule, metric=metric)
@@ -127,6 +133,14 @@ def test_plain_accuracy_does_not_stand_in_for_the_balanced_one():
     logits, labels = [[1.0, 0.0]] * 10, [[0]] * 9 + [[1]]
     assert class_score(class_task([2], metric="balanced-accuracy"), logits, labels).value == 50
     assert class_score(class_task([2], metric="accuracy"), logits, labels).value == 90
+
+
+def test_r2_leaves_out_a_constant_column():
+    task, outputs = number_task([0.0, 0.0], [1.0, 1.0], metric="r2"), torch.tensor([[1.0, 0], [2, 0], [2, 1]])
+    targets = torch.tensor([[1.0, 0.1], [2, 0.1], [3, 0.1]])
+    assert task.score({"graph": outputs}, {"graph": targets}).details == {"graph.y[0]": pytest.approx(0.5)}
+    with pytest.raises(InputError, match=r"r2 is undefined: .* only one value"):
+        task.score({"graph": outputs[:1]}, {"graph": targets[:1]})
 
 
 def test_roc_auc_still_ranks_confident_predictions():
