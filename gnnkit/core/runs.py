@@ -76,6 +76,10 @@ class Epoch(Keyed, frozen=True, omit_defaults=True):
         None  # with each target in units of its deviation. It chooses, in place of `val`
     )
 
+    @property
+    def val_for_choice(self) -> float:
+        return self.val if self.val_balanced is None else self.val_balanced
+
 
 class RunInfo(Keyed, frozen=True, kw_only=True):
     """`run.json`, written before the first step. `settings` spells out the spec's, width included."""

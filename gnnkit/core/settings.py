@@ -116,6 +116,8 @@ def format_settings(values: Mapping[str, object]) -> str:
 
 def format_setting(value: object) -> str:
     """As `--set` would take it."""
+    if isinstance(value, dict) and value.keys() in ({"log"}, {"range"}):  # a search's range
+        return "".join(f"{kind}({format_setting(ends)})" for kind, ends in value.items())
     if isinstance(value, (list, tuple)):
         return ",".join(map(format_setting, value)) or "[]"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)

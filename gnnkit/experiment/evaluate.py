@@ -76,6 +76,9 @@ def evaluate(
     evaluations, opened, overlap = [], {}, Overlap(data_dir)
     paths = as_paths(runs)
     finished = finished_runs(runs_to_score(paths))
+    for run in finished if part == "test" else ():
+        if (search := run.result().spec.search) and search.is_drawn and not search.final:
+            raise InputError("a trial is never scored on test data; give --split val", path=run.path)
     usable = _with_their_code(finished, named_code(paths, finished, model))
     recorder = None if save_records is None else Recorder(save_records, data_dir)
     for run, plugins in usable.items():

@@ -15,6 +15,7 @@ from gnnkit.data.schema import Schema
 from gnnkit.plugins.blame import Blame, PluginFailed, at_place
 from gnnkit.plugins.finding import Plugins
 from gnnkit.training.engines.eager import training_pass
+from gnnkit.training.memory import is_out_of_memory
 from gnnkit.training.model import Model, new_model
 from gnnkit.training.non_finite import find_origin
 from gnnkit.training.runtime import choose_device
@@ -23,11 +24,11 @@ from gnnkit.training.runtime import choose_device
 class Trials:
     """It keeps a batch of each dataset, so that a grid of settings reads the data once."""
 
-    def __init__(self, gpu: int | None = None, cpu: bool = False, *, allow_nan: bool = False) -> None:
-        self._device, self._allow_nan = choose_device(gpu, cpu), allow_nan
+    def __init__(self, gpu: int | None = None, cpu: bool = False) -> None:
+        self._device = choose_device(gpu, cpu)
         self._samples: dict[Hashable, tuple[Schema, Statistics, Batch]] = {}
 
-    def take(self, spec: RunSpec, dataset: Dataset, plugins: Plugins) -> None:
+    def take(self, spec: RunSpec, dataset: Dataset, plugins: Plugins, *, allow_nan: bool = False) -> None:
         train = spec.settings.train
         # A sampled batch has edges for each layer, so it suits only the model that it was drawn for.
         key = dataset.content_id, spec.settings.data, train.backend, train.sampler and spec.config_id
@@ -40,8 +41,16 @@ class Trials:
             model = new_model(spec, schema, statistics, self._device, plugins)
             if plugins:
                 is_finite = try_batch(model, batch, plugins)
-                if not (is_finite or self._allow_nan):
+                if not (is_finite or allow_nan):
                     raise _blame_for_nan(model, batch, plugins)
+
+    def take_if_it_fits(self, spec: RunSpec, dataset: Dataset, plugins: Plugins) -> None:
+        """For a search, in which settings that diverge or need too much memory only lose."""
+        try:
+            self.take(spec, dataset, plugins, allow_nan=True)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
 
 
 def try_batch(model: Model, batch: Batch, plugins: Plugins) -> bool:

@@ -6,6 +6,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from gnnkit.core.errors import InputError
 from gnnkit.core.files import read_toml
 from gnnkit.core.folders import PathLike
@@ -15,7 +17,7 @@ from gnnkit.core.settings import flatten
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, DatasetRef, RunSpec, Search, Settings
 from gnnkit.data.dataset import Dataset
 from gnnkit.experiment.protocols import PROTOCOLS
-from gnnkit.experiment.search import Grid, check_axis, grid_points
+from gnnkit.experiment.search import Grid, check_axis, grid_points, searched_key
 from gnnkit.recipes.catalog import ModelEntry, find_model
 from gnnkit.recipes.resolve import Recipe, Resolved, canonical_key
 
@@ -26,10 +28,6 @@ Values = Mapping[str, Any]
 
 _NOTHING: Values = {}
 _FLAGGED = ("train.epochs", "train.backend", "model.params", "model.width")
-_NOT_SEARCHED = {
-    "train.metric": "scores by different metrics cannot be compared",
-    "model.network": "each network is a model of its own",
-}
 
 
 def plan_runs(
@@ -51,10 +49,9 @@ def plan_runs(
 
     `inherited` settings lie between the recipe and the user's. `protocols.next_specs` says what follows.
     """
-    if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
-        raise InputError(f"seeds must be distinct whole numbers from 0, not {list(seeds)}", about="seeds")
+    check_seeds(seeds)
     entry = find_model(model) if isinstance(model, str) else model
-    protocol = _choose_protocol(protocol, dataset)
+    protocol = choose_protocol(protocol, dataset)
     given = _flat(settings)
     for key, flag, value in (("train.epochs", "--epochs", epochs), ("train.backend", "--backend", backend)):
         if value is not None and given.setdefault(key, value) != value:
@@ -88,7 +85,7 @@ def plan_runs(
         candidates = [_with_equal_curves(resolved, entry, base.settings)]
     else:
         candidates = [resolved()]
-    if protocol != _choose_protocol(None, dataset):
+    if protocol != choose_protocol(None, dataset):
         candidates = [replace(each, published=None) for each in candidates]
 
     folds = 1 if protocol == "fixed" else dataset.folds
@@ -105,10 +102,15 @@ def plan_runs(
             changes=candidate.changes,
             published=candidate.published,
             folds=folds,
-            search=searches.get(seed),
+            search=msgspec.structs.replace(searches[seed], trial=number) if searches else None,
         )
-        for seed, fold, candidate in product(seeds, range(folds), candidates)
+        for seed, fold, (number, candidate) in product(seeds, range(folds), enumerate(candidates, 1))
     ]
+
+
+def check_seeds(seeds: Sequence[int]) -> None:
+    if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
+        raise InputError(f"seeds must be distinct whole numbers from 0, not {list(seeds)}", about="seeds")
 
 
 def _flat(table: Values | None) -> dict[str, Any]:
@@ -119,7 +121,7 @@ def _flat(table: Values | None) -> dict[str, Any]:
     }
 
 
-def _choose_protocol(name: str | None, dataset: Dataset) -> str:
+def choose_protocol(name: str | None, dataset: Dataset) -> str:
     protocol = choose(name or ("k-fold" if dataset.folds > 1 else "fixed"), PROTOCOLS, "protocol")
     if protocol != "fixed" and dataset.folds == 1:
         raise InputError(
@@ -136,15 +138,10 @@ def _default_grid(model: ModelEntry, taken: set[str]) -> Grid:
 
 def _nested_axes(grid: Grid, taken: set[str], usual: Settings) -> Grid:
     """Axes are in name order, so that the order of the flags changes neither ids nor ties."""
-    axes = {}
+    axes: dict[str, Sequence[Any]] = {}
     for name, values in grid.items():
-        key = canonical_key(name, usual)
+        axes[searched_key(name, {*taken, *axes}, usual)] = values
         check_axis(name, values)
-        if key in _NOT_SEARCHED:
-            raise InputError(f"nested cannot choose {key}: {_NOT_SEARCHED[key]}", about=name)
-        if key in taken or key in axes:
-            raise InputError(f"{name} is in the grid, and is also set elsewhere; give it once", about=name)
-        axes[key] = values
     return dict(sorted(axes.items()))
 
 

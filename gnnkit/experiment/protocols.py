@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunFolder, RunInfo, RunResult, Which
-from gnnkit.core.spec import BEST_AVERAGED_EPOCH, RunSpec
+from gnnkit.core.spec import BEST_AVERAGED_EPOCH, STOPPED_BY_SEARCH, RunSpec
 from gnnkit.experiment.records import RecordFile, held_out_curve
 from gnnkit.experiment.search import best_by, best_on_validation
 
@@ -41,47 +41,69 @@ def next_specs(planned: Sequence[RunSpec], runs_dir: Path, tried: Collection[str
 
 
 def known_specs(planned: Sequence[RunSpec], runs_dir: Path) -> list[RunSpec]:
-    """The planned runs, then the final runs of each nested fold whose winner is known."""
+    """The planned runs, then the final runs of each search whose winner is known."""
     finals = []
-    for candidates in _grouped((spec for spec in planned if spec.is_selection), _contest):
-        if winner := _winner(candidates, runs_dir):
-            finals += _final_specs(winner)
+    for trials in _grouped((spec for spec in planned if spec.is_selection), _contest):
+        if all(is_settled(spec, runs_dir) for spec in trials):
+            finals += _final_specs(trials, runs_dir)
     return [*planned, *finals]
 
 
 def is_settled(spec: RunSpec, runs_dir: Path) -> bool:
-    """It is finished; or it is a candidate that diverged, and so has lost."""
+    return RunFolder.of(spec, runs_dir).finished or has_lost(spec, runs_dir)
+
+
+def has_lost(spec: RunSpec, runs_dir: Path) -> bool:
+    """It is a trial that failed by its own settings. A grid's candidate waits for more memory instead."""
+    if spec.search is None or spec.search.final:
+        return False
     folder = RunFolder.of(spec, runs_dir)
-    return folder.finished or (spec.is_selection and folder.diverged)
+    return not folder.finished and (folder.diverged or (spec.search.is_drawn and folder.out_of_memory))
 
 
 def undecided_folds(planned: Sequence[RunSpec], runs_dir: Path) -> list[str]:
-    """A sentence for each nested fold that can have no winner."""
-    return [
-        f"{first.model.name} on {first.dataset.name}, seed {first.seed}, fold {first.fold}: "
-        "every candidate diverged"
-        for first, *others in _grouped((spec for spec in planned if spec.is_selection), _contest)
-        if all(is_settled(s, runs_dir) and not RunFolder.of(s, runs_dir).finished for s in (first, *others))
-    ]
+    """A sentence for each search, or each fold of one, that can have no winner."""
+    sentences = []
+    for trials in _grouped((spec for spec in planned if spec.is_selection), _contest):
+        if all(has_lost(spec, runs_dir) for spec in trials):
+            first = trials[0]
+            fold = f", seed {first.seed}, fold {first.fold}" if first.protocol == "nested" else ""
+            drawn = first.search and first.search.is_drawn
+            fate = "trial diverged or ran out of memory" if drawn else "candidate diverged"
+            sentences.append(f"{first.model.name} on {first.dataset.name}{fold}: every {fate}")
+    return sentences
 
 
 def _contest(spec: RunSpec) -> Hashable:
     return spec.row_id, spec.seed, spec.fold
 
 
-def _winner(candidates: list[RunSpec], runs_dir: Path) -> RunSpec | None:
-    """The best on validation, and of equals the later one (Errica et al. 2020)."""
-    if not all(is_settled(spec, runs_dir) for spec in candidates):
-        return None
-    folders = [(spec, RunFolder.of(spec, runs_dir)) for spec in candidates]
-    finished = [(spec, [folder.result()]) for spec, folder in folders if folder.finished]
-    return best_on_validation(finished, ties="last")[0] if finished else None
-
-
-def _final_specs(winner: RunSpec) -> list[RunSpec]:
+def _final_specs(trials: list[RunSpec], runs_dir: Path) -> list[RunSpec]:
+    """Those of the best trial on validation. Of equals, a grid takes the later (Errica et al. 2020)."""
+    folders = [RunFolder.of(spec, runs_dir) for spec in trials]
+    results = [folder.result() if folder.finished else None for folder in folders]
+    ended = [
+        (spec, [result])
+        for spec, result in zip(trials, results, strict=True)
+        if result is not None and result.stopped_by != STOPPED_BY_SEARCH
+    ]
+    if not ended:
+        return []
+    assert trials[0].search is not None
+    winner = best_on_validation(ended, ties="first" if trials[0].search.is_drawn else "last")[0]
     assert winner.search is not None
-    search = replace(winner.search, final=True)
-    return [replace(winner, seed=10 * winner.seed + k, search=search) for k in range(1, FINAL_RUNS + 1)]
+    vals = tuple(None if result is None else result.val for result in results)
+    search = replace(winner.search, final=True, trials=len(trials), vals=vals, bars={})
+    return [
+        replace(winner, seed=own, search=replace(search, seed=seed))
+        for seed in search.seeds or [search.seed]
+        for own in final_seeds(seed, winner.protocol)
+    ]
+
+
+def final_seeds(seed: int, protocol: str) -> list[int]:
+    """Those of the winner's runs that stand for one of the user's."""
+    return [10 * seed + k for k in range(1, FINAL_RUNS + 1)] if protocol == "nested" else [seed]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from gnnkit.core.runs import Epoch, RunFolder, RunResult
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
+from gnnkit.experiment.tuning.tuner import Tuner
 from gnnkit.plugins.finding import Plugins
 
 
@@ -18,6 +19,7 @@ class RunTask:
     plugins: Plugins = ()
     init_from: Path | None = None  # the run whose weights `train.init_from` names
     tag: str | None = None
+    tuner: Tuner | None = None  # then `spec` is only the outline of its trials
 
 
 @dataclass(frozen=True)

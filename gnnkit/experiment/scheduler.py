@@ -1,5 +1,6 @@
 """Takes the runs of `train` and `sweep` to their end, stage by stage. Its only state is the run folders."""
 
+import re
 import time
 import traceback
 from collections.abc import Callable, Collection, Sequence
@@ -17,12 +18,14 @@ from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.executors import Executor
 from gnnkit.executors.base import Endings, eventually
-from gnnkit.experiment.protocols import is_settled, known_specs, next_specs, undecided_folds
+from gnnkit.experiment.protocols import has_lost, is_settled, known_specs, next_specs, undecided_folds
 from gnnkit.experiment.runner import Placement, RunTask, train_task
 
 State = Literal["trained", "skipped", "failed", "done", "running", "pending"]
 
 _SECONDS_BETWEEN_LOOKS = 2.0
+# How each executor words the end of a worker that the system killed at every attempt.
+_KILLED_FOR_MEMORY = re.compile(r"died with SIGKILL|ended as OUT_OF_MEMORY|^OutOfMemoryError")
 _UNSHARED = "its worker left no result here; all machines must see the data and the runs at the same paths"
 
 
@@ -36,12 +39,12 @@ class Outcome:
 
 def states(tasks: Sequence[RunTask], runs_dir: Path, *, verify_candidates: bool = True) -> list[Outcome]:
     """Whether each run that is known so far is done, running, pending or failed."""
-    specs = known_specs([task.spec for task in tasks], runs_dir)
+    specs = known_specs(_planned(tasks, runs_dir), runs_dir)
     return [_state(spec, runs_dir, verify=verify_candidates or not spec.is_selection) for spec in specs]
 
 
 def failures(outcomes: Sequence[Outcome], runs_dir: Path) -> list[str]:
-    """A sentence for each failed run, and for each nested fold that can have no winner."""
+    """A sentence for each failed run, and for each search that can have no winner."""
     failed = [f"{each.path}: {each.detail}" for each in outcomes if each.state == "failed"]
     return failed + undecided_folds([each.spec for each in outcomes], runs_dir)
 
@@ -52,14 +55,24 @@ def try_models(
     placement: Placement,
     blaming: Callable[[RunSpec], AbstractContextManager[object]] = nullcontext,
 ) -> None:
-    """Build each model that is about to be trained, and give a plug-in a trial batch."""
-    if ready := _ready(tasks, runs_dir):
-        from gnnkit.experiment.first_batch import Trials
+    """Build each model that is about to be trained, and give a plug-in a trial batch.
 
-        trials = Trials(placement.gpu, placement.cpu)
-        for task in {task.spec.config_id: task for task in ready}.values():
-            with blaming(task.spec):
-                trials.take(task.spec, task.dataset, task.plugins)
+    For a search, those at the edges of its space stand in for the trials, most of which are not drawn yet.
+    """
+    if not (ready := _ready(tasks, runs_dir)):
+        return
+    from gnnkit.experiment.first_batch import Trials
+
+    trials = Trials(placement.gpu, placement.cpu)
+    unfinished = {task.spec.row_id for task in ready}
+    searches = {task.spec.row_id: task for task in tasks if task.tuner and task.spec.row_id in unfinished}
+    for task in {task.spec.config_id: task for task in ready if task.spec.row_id not in searches}.values():
+        with blaming(task.spec):
+            trials.take(task.spec, task.dataset, task.plugins)
+    for task in searches.values():
+        assert task.tuner is not None
+        with blaming(task.spec):
+            task.tuner.try_edges(partial(trials.take_if_it_fits, dataset=task.dataset, plugins=task.plugins))
 
 
 def carry_out(
@@ -87,10 +100,11 @@ def carry_out(
                 if patient and not failure:  # once it has waited in vain, the folder is not shared
                     patient = eventually(partial(_has_ended, folder))
                 if not _has_ended(folder):
-                    write_json(folder.failure_file, Failure(failure or _UNSHARED))
+                    starved = bool(_KILLED_FOR_MEMORY.search(failure or ""))
+                    write_json(folder.failure_file, Failure(failure or _UNSHARED, out_of_memory=starved))
                 ending = "Trained" if folder.finished else "Failed"
                 log.info("[%d/%d] %s %s", number, len(stage), ending, folder.path)
-                if task.spec.is_selection and folder.diverged:
+                if has_lost(task.spec, runs_dir):
                     log.warning("%s: %s; this candidate loses", folder.path, folder.failure())
     return [
         replace(each, state="trained" if each.spec.run_id in tried else "skipped")
@@ -104,15 +118,24 @@ def _has_ended(folder: RunFolder) -> bool:
     return folder.finished or bool(folder.failure())
 
 
+def _planned(tasks: Sequence[RunTask], runs_dir: Path) -> list[RunSpec]:
+    """With each search's trials, as far as they can be drawn by now."""
+    return [
+        spec
+        for task in tasks
+        for spec in (task.tuner.trials(task.spec, runs_dir) if task.tuner else [task.spec])
+    ]
+
+
 def _ready(tasks: Sequence[RunTask], runs_dir: Path, tried: Collection[str] = ()) -> list[RunTask]:
     """A run that a protocol adds has the data and the plug-ins of its row."""
     by_row = {task.spec.row_id: task for task in tasks}
-    specs = next_specs([task.spec for task in tasks], runs_dir, tried)
-    return [replace(by_row[spec.row_id], spec=spec) for spec in specs]
+    specs = next_specs(_planned(tasks, runs_dir), runs_dir, tried)
+    return [replace(by_row[spec.row_id], spec=spec, tuner=None) for spec in specs]
 
 
 def _verify_finished(tasks: Sequence[RunTask], runs_dir: Path) -> None:
-    for spec in known_specs([task.spec for task in tasks], runs_dir):
+    for spec in known_specs(_planned(tasks, runs_dir), runs_dir):
         if not spec.is_selection and (folder := RunFolder.of(spec, runs_dir)).finished:
             folder.verify_checkpoints(folder.result())
             log.info("Skipping %s, which is finished", folder.path)

@@ -1,19 +1,35 @@
-"""A search, whether a study's or the nested protocol's: the points to try, and the one that wins."""
+"""What grids and drawn searches share: which settings can be searched, and which point wins."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import product
 from statistics import fmean
 from typing import Any, Literal, TypeVar
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunResult
+from gnnkit.core.spec import Settings
+from gnnkit.recipes.resolve import canonical_key
 from gnnkit.tasks.metrics import find_metric
 
 T = TypeVar("T")
 Grid = Mapping[str, Sequence[Any]]
 
 MOST_GRID_POINTS = 100_000
+_NOT_SEARCHED = {
+    "train.metric": "scores by different metrics cannot be compared",
+    "model.network": "each network is a model of its own",
+}
+
+
+def searched_key(name: str, taken: Collection[str], usual: Settings) -> str:
+    """The setting that an axis names. `taken` are those that have a value or an axis already."""
+    key = canonical_key(name, usual)
+    if key in _NOT_SEARCHED:
+        raise InputError(f"a search cannot choose {key}: {_NOT_SEARCHED[key]}", about=name)
+    if key in taken:
+        raise InputError(f"{name} is searched, and is also set elsewhere; give it once", about=name)
+    return key
 
 
 def check_axis(key: str, values: object) -> None:
@@ -22,12 +38,17 @@ def check_axis(key: str, values: object) -> None:
 
 
 def grid_points(grid: Grid) -> list[dict[str, Any]]:
-    """The last axis changes fastest. An empty grid has one point, which sets nothing."""
     if (count := math.prod(map(len, grid.values()))) > MOST_GRID_POINTS:
         raise InputError(
             f"the grid has {count:,} points, and the limit is {MOST_GRID_POINTS:,}", about=tuple(grid)
         )
-    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+    return list(each_point(grid))
+
+
+def each_point(grid: Grid) -> Iterator[dict[str, Any]]:
+    """The last axis changes fastest. An empty grid has one point, which sets nothing."""
+    for values in product(*grid.values()):
+        yield dict(zip(grid, values, strict=True))
 
 
 def best_on_validation(
@@ -38,6 +59,11 @@ def best_on_validation(
     return best(
         points if ties == "first" else points[::-1], key=lambda each: fmean(r.val_for_choice for r in each[1])
     )
+
+
+def badness(result: RunResult) -> float:
+    """Its validation score, such that lower is better."""
+    return find_metric(result.metric).badness(result.val_for_choice)
 
 
 def best_by(metric: str) -> Callable[..., Any]:

@@ -19,7 +19,7 @@ class Schedule:
 
     def observe(self, epoch: Epoch) -> None:
         self.epochs += 1
-        error = self._metric.badness(epoch.val if epoch.val_balanced is None else epoch.val_balanced)
+        error = self._metric.badness(epoch.val_for_choice)
         self._best_score = min(self._best_score, error)
         error = {"metric": error, "loss": epoch.val_loss, "last": -self.epochs}[self._train.select]
         if error < self._best:

@@ -72,11 +72,13 @@ def _print_runs(result: "Sweep") -> None:
     runs = result.runs
     columns: dict[str, list[str]] = {
         "dataset": [run.dataset for run in runs],
-        "model": [run.model for run in runs],
-        "grid": [format_settings(run.grid) for run in runs],
+        "model": [run.label or run.model for run in runs],
+        "trial": [str(run.trial or "") for run in runs],
+        "settings": [format_settings(run.grid) for run in runs],
         "seed": [str(run.seed) for run in runs],
         "fold": [str(run.fold) for run in runs] if any(run.fold for run in runs) else [],
         "state": [run.state for run in runs],
+        "val": ["" if run.val is None else format_score(run.val, str(run.metric)) for run in runs],
         "note": [run.detail.partition("\n")[0] for run in runs],
     }
     columns = {heading: cells for heading, cells in columns.items() if any(cells)}
@@ -88,11 +90,20 @@ def _print_runs(result: "Sweep") -> None:
 
 def _print_winners(result: "Sweep") -> None:
     rows = table(
-        "dataset", "model", "grid", "metric", "val", "test", title="Best on validation", text_columns=4
+        "dataset",
+        "model",
+        "settings",
+        "metric",
+        "trials",
+        "val",
+        "test",
+        title="Best on validation",
+        text_columns=4,
     )
     for each in result.winners:
         failed = f" ({each.lost_by_failing} failed)" if each.lost_by_failing else ""
         scores = (format_score(value, each.metric) for value in (each.val, each.test))
-        rows.add_row(each.dataset, each.model, format_settings(each.settings) + failed, each.metric, *scores)
+        names = each.dataset, each.label or each.model, format_settings(each.settings), each.metric
+        rows.add_row(*names, f"{each.trials}{failed}", *scores)
     if result.winners:
         show("", rows)

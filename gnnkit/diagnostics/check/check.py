@@ -48,7 +48,7 @@ def check(model: str | type, *, settings: Mapping[str, Any] | None = None) -> li
             spec = plan_runs(entry, dataset, settings={**given, **more})[0]
             if entry.plugins:
                 try:
-                    Trials(cpu=True, allow_nan=True).take(spec, dataset, entry.plugins)
+                    Trials(cpu=True).take(spec, dataset, entry.plugins, allow_nan=True)
                 except InputError as error:
                     if entry.network == WHOLE and isinstance(error.__cause__, PluginFailed):
                         raise InputError(f"{error}\n{_OWN_GRAPHS}") from error

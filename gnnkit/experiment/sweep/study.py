@@ -1,24 +1,25 @@
 """Reads a study: datasets x models x settings x seeds."""
 
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from gnnkit.core.errors import InputError
-from gnnkit.core.files import read_text, read_toml
+from gnnkit.core.files import read_toml
 from gnnkit.core.folders import PathLike, shipped
-from gnnkit.core.names import at_fault, choose, normalise, suggest
-from gnnkit.core.settings import flatten
+from gnnkit.core.names import normalise, suggest
 from gnnkit.executors.slurm import checked_option
 from gnnkit.experiment.plan import DEFAULT_SEED
 from gnnkit.experiment.search import check_axis
+from gnnkit.experiment.sweep.search_table import read_search
+from gnnkit.experiment.sweep.study_text import Text, checked_table, read_texts, refuse_repeats
+from gnnkit.experiment.tuning.space import Axis
+from gnnkit.experiment.tuning.tuner import Rules
 
 _SHIPPED = shipped("studies")
 
+_TABLES = ("set", "grid", "space")
 _NAMES = 'a list of names, such as ["{}"]'
 # What each key holds, and how to say so.
 _PART_KEYS: dict[str, tuple[Any, str]] = {
@@ -30,40 +31,14 @@ _PART_KEYS: dict[str, tuple[Any, str]] = {
     "protocol": (str, 'a name, such as "k-fold"'),
     "set": (dict, "a table of settings, under [set]"),
     "grid": (dict, "a table of lists, under [grid]"),
+    "label": (str, 'text, such as "Ours"'),
+    "search": (dict, "a table, under [search]"),
 }
 _STUDY_KEYS = _PART_KEYS | {
     "description": (str, "text"),
     "slurm": (dict, "a table of sbatch's options, under [slurm]"),
     "parts": ([dict], "tables, each under [[parts]]"),
 }
-
-
-@dataclass(frozen=True)
-class Text:
-    """Some lines of a study, by number. A TOML parser gives no places, so errors look theirs up here."""
-
-    path: Path
-    lines: list[tuple[int, str]]
-
-    def line_of(self, word: str) -> int | None:
-        """Where `word` is a key, a heading or a quoted value."""
-        whole, last = (re.escape(each) for each in (word, word.rpartition(".")[2]))
-        key = r"""(^|[\s{{,.])["']?{}["']?\s*[=.]"""
-        patterns = [key.format(whole), rf"""["']{whole}["']""", rf"^\s*\[+\s*{whole}\b", key.format(last)]
-        found = (n for pattern in patterns for n, line in self.lines if re.search(pattern, line))
-        return next(found, None)
-
-    def error(self, cause: str, word: str) -> InputError:
-        first = self.lines[0][0] if self.lines else 1
-        return InputError(cause, path=self.path, line=self.line_of(word) or first)
-
-    @contextmanager
-    def blaming(self, word: str, *suspects: str) -> Iterator[None]:
-        """Give an error the line of the first suspect that it is about, or else that of `word`."""
-        try:
-            yield
-        except InputError as error:
-            raise self.error(str(error), at_fault(error, suspects) or word) from error
 
 
 @dataclass(frozen=True)
@@ -79,6 +54,10 @@ class Part:
     protocol: str | None = None
     set: dict[str, Any] = field(default_factory=dict)
     grid: dict[str, list[Any]] = field(default_factory=dict)
+    label: str | None = None
+    search: Rules | None = None
+    space: dict[str, Axis] = field(default_factory=dict)
+    default_space: bool = False  # the study gives none, so `space` adds to the default one
 
 
 @dataclass(frozen=True)
@@ -96,17 +75,21 @@ def shipped_studies() -> dict[str, str]:
 def read_study(name: PathLike) -> Study:
     """A file, or a study that ships. Each of its `[[parts]]` is laid over what stands above them."""
     path = _locate(name)
-    top_text, *part_texts = _texts(path)
-    top = _checked(read_toml(path), _STUDY_KEYS, top_text)
+    top_text, *part_texts = read_texts(path)
+    top = checked_table(read_toml(path), _STUDY_KEYS, top_text)
     for key, value in top.get("slurm", {}).items():
         with top_text.blaming(key):
             checked_option(key, value)
     shared = {key: value for key, value in top.items() if key in _PART_KEYS}
+    if "search" in top:
+        search = read_search(top["search"], _PART_KEYS, top_text)
+        space = search.pop("space", {})
+        shared |= {"search": Rules(**search), "space": space, "default_space": not space}
     parts = []
     for index, table in enumerate(top.get("parts", [{}])):
         own_lines = part_texts[index].lines if index < len(part_texts) else []
         text = Text(path, own_lines + top_text.lines)
-        parts.append(_part(shared, _checked(table, _PART_KEYS, text), text))
+        parts.append(_part(shared, _own(table, "search" in top, text), text))
     return Study(path, parts, top.get("slurm", {}))
 
 
@@ -121,46 +104,28 @@ def _locate(name: PathLike) -> Path:
     return path
 
 
-def _texts(path: Path) -> list[Text]:
-    """What stands outside `[[parts]]`, then each part."""
-    content = read_text(path)
-    lines = [(n, line) for n, line in enumerate(content.split("\n"), 1) if line.strip()[:1] not in ("", "#")]
-    texts, within = [Text(path, [])], 0
-    for number, line in lines:
-        if re.match(r"\s*\[\[\s*parts\s*\]\]", line):
-            texts.append(Text(path, []))
-            within = -1
-        elif re.match(r"\s*\[\s*(set|grid|slurm)\b", line):
-            within = 0
-        texts[within].lines.append((number, line))
-    return texts
-
-
-def _checked(table: Mapping[str, Any], keys: Mapping[str, tuple[Any, str]], text: Text) -> dict[str, Any]:
-    checked = {}
-    for written, value in table.items():
-        with text.blaming(written):
-            key = choose(written, keys, "key")
-            kind, expected = keys[key]
-            if key in checked:
-                raise InputError(f"{key} is given twice")
-            if isinstance(kind, list):
-                value = value if isinstance(value, list) else [value]
-                suits = bool(value) and all(type(each) is kind[0] for each in value)
-            else:
-                suits = isinstance(value, kind) and not isinstance(value, bool)
-            if not suits:
-                raise InputError(f"{key} must be {expected}, not {table[written]!r}")
-            if isinstance(kind, list):
-                _refuse_repeats(key, value)
-        checked[key] = flatten(value) if key in ("set", "grid") else value
-    return checked
+def _own(table: Mapping[str, Any], searching: bool, text: Text) -> dict[str, Any]:
+    """What a part itself says. Of the search, that can only be more of the space."""
+    if "space" in table:
+        raise text.error("a part's space is written search.space, or under [parts.search.space]", "space")
+    own = checked_table(table, _PART_KEYS, text)
+    if "search" in own:
+        search = read_search(own.pop("search"), _PART_KEYS, text)
+        own["space"] = search.pop("space")
+        for key in search:
+            raise text.error(f"{key} must stand under the study's [search]: every model is tuned alike", key)
+        if not searching:
+            word = next(iter(own["space"]), "search")
+            raise text.error(
+                "a part can only add to a search; give the study a [search] with its trials", word
+            )
+    return own
 
 
 def _part(shared: dict[str, Any], own: dict[str, Any], text: Text) -> Part:
     values = shared | own
-    overridden = {*own.get("set", ()), *own.get("grid", ())}
-    for table in ("set", "grid"):
+    overridden = {key for table in _TABLES for key in own.get(table, ())}
+    for table in _TABLES:
         inherited = {key: value for key, value in shared.get(table, {}).items() if key not in overridden}
         values[table] = inherited | own.get(table, {})
     for key in ("datasets", "models"):
@@ -173,11 +138,11 @@ def _part(shared: dict[str, Any], own: dict[str, Any], text: Text) -> Part:
             check_axis(key, points)
             if normalise(key) in map(normalise, values["set"]):
                 raise InputError(f"{key} is under both [set] and [grid]; give it once")
-            _refuse_repeats(key, points)
+            refuse_repeats(key, points)
+    if (label := values.get("label")) is not None:
+        if len(label.strip().splitlines()) != 1:
+            raise text.error(f"label must be one line of text, not {label!r}", "label")
+        if len(values["models"]) > 1:
+            raise text.error("a label names one model; give each of these a part of its own", "label")
+        values["label"] = label.strip()
     return Part(text, **values)
-
-
-def _refuse_repeats(key: str, values: list[Any]) -> None:
-    for one, other in pairwise(sorted(map(repr, values))):
-        if one == other:
-            raise InputError(f"{key} holds {one} twice")

@@ -1,25 +1,35 @@
 """From a study to the runs that it asks for."""
 
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace as changed
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.folders import PathLike
 from gnnkit.core.names import normalise, suggest
 from gnnkit.core.progress import log
+from gnnkit.core.spec import RunSpec
+from gnnkit.core.text import counted
 from gnnkit.data.catalog import load_catalog
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.store import DatasetNotFound, list_versions, load_dataset
 from gnnkit.datasets.generation.generate import ensure_dataset
 from gnnkit.datasets.generation.quick import quick_form
-from gnnkit.experiment.plan import plan_runs
+from gnnkit.experiment.plan import check_seeds, choose_protocol, plan_runs
 from gnnkit.experiment.runner import RunTask
-from gnnkit.experiment.search import grid_points
+from gnnkit.experiment.search import Grid, grid_points
 from gnnkit.experiment.sweep.study import Part, Study
+from gnnkit.experiment.tuning.fitting import fit_space
+from gnnkit.experiment.tuning.space import read_axis
+from gnnkit.experiment.tuning.tuner import Tuner
 from gnnkit.recipes.catalog import ModelEntry, find_model
+from gnnkit.recipes.resolve import Recipe, parse_budget
 
 _EPOCHS = "train.epochs"
 _QUICK_EPOCHS = 2
@@ -27,7 +37,7 @@ _QUICK_EPOCHS = 2
 
 @dataclass(frozen=True)
 class Point:
-    """One choice from the grid, and its run for each seed and fold."""
+    """One choice from the grid, and its run for each seed and fold; or its search in each fold."""
 
     values: dict[str, Any]
     tasks: list[RunTask]
@@ -51,7 +61,7 @@ class Cell:
         """Gives an error the line of the setting that it is about, or else that of the model."""
         part = self.part
         options = "seeds", "params", "protocol", part.recipe or "recipe"
-        return part.text.blaming(self.model, *part.grid, *part.set, *options)
+        return part.text.blaming(self.model, *part.space, *part.grid, *part.set, *options)
 
 
 def plan_study(
@@ -109,32 +119,87 @@ def _stored(name: str, data_dir: PathLike | None, catalog: PathLike | None) -> D
 
 
 def _quick(part: Part, model: ModelEntry) -> Part:
-    """One seed and few epochs. A grid keeps its rows, but a nested search only two of its candidates."""
+    """One seed and few epochs. A grid keeps its rows, but a search only two of its trials."""
     fixed = {key: value for key, value in part.set.items() if normalise(key) != _EPOCHS}
     grid = {key: values for key, values in part.grid.items() if normalise(key) != _EPOCHS}
     if normalise(part.protocol or "") == "nested":
         searched = next((key for key, values in grid.items() if len(values) > 1), None)
         grid = {key: values[: 2 if key == searched else 1] for key, values in grid.items()}
     epochs = {} if model.fixes(_EPOCHS) else {_EPOCHS: _QUICK_EPOCHS}
-    return replace(part, seeds=part.seeds[:1], set=fixed | epochs, grid=grid)
+    space = {key: axis for key, axis in part.space.items() if normalise(key) != _EPOCHS}
+    search = part.search and replace(part.search, trials=min(part.search.trials, 2))
+    return replace(part, seeds=part.seeds[:1], set=fixed | epochs, grid=grid, space=space, search=search)
 
 
 def _points(cell: Cell, model: ModelEntry) -> list[Point]:
     """The nested protocol searches the grid itself, in each fold. Elsewhere each point is a row."""
-    part, nested = cell.part, normalise(cell.part.protocol or "") == "nested"
+    part, dataset = cell.part, cell.stored
+    if part.search and dataset is not None:
+        part = replace(part, protocol=_protocol_of_search(part, dataset))
+    nested = normalise(part.protocol or "") == "nested"
     points = [Point(values, []) for values in grid_points({} if nested else part.grid)]
-    if cell.stored is None:
+    if dataset is None:
         return points
     for point in points:
-        specs = plan_runs(
-            model,
-            cell.stored,
-            seeds=part.seeds,
-            params=part.params,
-            recipe=part.recipe,
-            protocol=part.protocol,
-            settings=part.set | point.values,
-            grid=part.grid if nested else None,
+        plan = partial(plan_runs, model, dataset, params=part.params, recipe=part.recipe)
+        settings, grid, tuner = part.set | point.values, part.grid if nested else {}, None
+        if part.search:
+            tuner = _tuner(part, plan, settings, grid, Recipe(model, dataset, part.recipe))
+            outline = tuner.outline(part.seeds, part.params and parse_budget(part.params))
+            folds = dataset.folds if nested else 1
+            specs = [changed(outline, protocol=part.protocol, fold=k, folds=folds) for k in range(folds)]
+        else:
+            specs = plan(seeds=part.seeds, protocol=part.protocol, settings=settings, grid=grid)
+        point.tasks.extend(
+            RunTask(changed(spec, label=part.label), dataset, model.plugins, tuner=tuner) for spec in specs
         )
-        point.tasks.extend(RunTask(spec, cell.stored, model.plugins) for spec in specs)
     return points
+
+
+def _protocol_of_search(part: Part, dataset: Dataset) -> str:
+    protocol = choose_protocol(part.protocol or ("nested" if dataset.folds > 1 else None), dataset)
+    if protocol not in ("fixed", "nested"):
+        cause = f"under {protocol}, a search would score its trials on test data of {dataset.name}"
+        raise InputError(f'{cause}; use protocol = "nested"', about="protocol")
+    return protocol
+
+
+def _tuner(
+    part: Part, plan: Callable[..., list[RunSpec]], settings: dict[str, Any], grid: Grid, recipe: Recipe
+) -> Tuner:
+    """The lists of `grid` join the space."""
+    assert part.search is not None
+    check_seeds(part.seeds)
+    for key in grid.keys() & part.space.keys():
+        raise InputError(f"{key} is under both [grid] and [search.space]; give it once", about=key)
+    space = fit_space(
+        part.space | {key: read_axis(key, values) for key, values in grid.items()},
+        part.default_space,
+        settings,
+        recipe.settings,
+        lambda point: plan(protocol="fixed", settings=settings | point)[0],
+    )
+    tuner = Tuner(part.search, space)
+    if tuner.count < part.search.trials:
+        names = recipe.model.name, recipe.dataset.name, counted(tuner.count, "point"), part.search.trials
+        log.warning("The space of %s on %s has only %s, so it gets fewer than %d trials.", *names)
+    return tuner
+
+
+def distinct_tasks(cells: Sequence[Cell]) -> list[RunTask]:
+    """Parts may overlap, and a run or a search that two of them ask for is still one."""
+    labels: dict[str, str] = {}
+    tasks: dict[str, RunTask] = {}
+    for cell in cells:
+        for task in cell.tasks:
+            spec, before = task.spec, tasks.get(task.spec.run_id, task).spec
+            if spec.label and labels.setdefault(spec.row_id, spec.label) != spec.label:
+                cause = f"this part has the same runs as the one labelled {labels[spec.row_id]!r}"
+                raise cell.part.text.error(cause, "label")
+            if spec.search and before.search:
+                seeds = tuple(dict.fromkeys(before.search.seeds + spec.search.seeds))
+                spec = changed(spec, search=changed(spec.search, seeds=seeds))
+            tasks[spec.run_id] = replace(task, spec=spec)
+    return [
+        replace(each, spec=changed(each.spec, label=labels.get(each.spec.row_id))) for each in tasks.values()
+    ]

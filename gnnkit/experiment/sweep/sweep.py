@@ -1,32 +1,19 @@
 """`gnnkit.sweep`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from gnnkit.core.folders import PathLike, runs_folder
 from gnnkit.core.names import normalise
 from gnnkit.executors import Resources, make_executor
 from gnnkit.experiment.runner import Placement
-from gnnkit.experiment.scheduler import Outcome, State, carry_out, failures, states, try_models
+from gnnkit.experiment.scheduler import carry_out, failures, states, try_models
+from gnnkit.experiment.sweep.descriptions import update_descriptions
 from gnnkit.experiment.sweep.study import read_study
-from gnnkit.experiment.sweep.study_plan import Cell, plan_study
+from gnnkit.experiment.sweep.study_plan import distinct_tasks, plan_study
+from gnnkit.experiment.sweep.study_runs import StudyRun, study_runs
 from gnnkit.experiment.sweep.winners import Winner, winners
-
-
-@dataclass(frozen=True)
-class StudyRun:
-    """`grid` is its point of the grid. It has no `path` yet where its dataset is still to be generated."""
-
-    path: Path | None
-    state: State
-    dataset: str
-    model: str
-    grid: dict[str, Any]
-    seed: int
-    fold: int = 0
-    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,30 +47,14 @@ def sweep(
     options = (read.slurm if normalise(on) == "slurm" else {}) | dict(slurm or {})
     executor = make_executor(on, Resources(jobs, threads, gpus=not cpu), root, options)
     cells = plan_study(read, data_dir, catalog, generating=not (status or dry_run), quick=quick)
-    # Parts may overlap, and a run that two of them ask for is still one run.
-    tasks = list({task.spec.run_id: task for cell in cells for task in cell.tasks}.values())
+    tasks = distinct_tasks(cells)
     placement = Placement(cpu=cpu, threads=threads)
     if dry_run or not status:
         cell_of = {task.spec.row_id: cell for cell in reversed(cells) for task in cell.tasks}
         try_models(tasks, root, placement, lambda spec: cell_of[spec.row_id].blaming())
-    outcomes = states(tasks, root) if status or dry_run else carry_out(tasks, root, executor, placement)
-    return Sweep(_rows(cells, outcomes), list(winners(cells, outcomes)), failures(outcomes, root))
-
-
-def _rows(cells: Sequence[Cell], outcomes: Sequence[Outcome]) -> list[StudyRun]:
-    grids = {
-        task.spec.row_id: point.values for cell in cells for point in cell.points for task in point.tasks
-    }
-    rows = []
-    for each in outcomes:
-        spec = each.spec
-        point = spec.candidate if spec.search else grids[spec.row_id]
-        names = spec.dataset.name, spec.model.name
-        rows.append(StudyRun(each.path, each.state, *names, point, spec.seed, spec.fold, each.detail))
-    return rows + [
-        StudyRun(None, "pending", cell.dataset, cell.model, point.values, seed, detail="no dataset yet")
-        for cell in cells
-        if cell.stored is None
-        for point in cell.points
-        for seed in cell.part.seeds
-    ]
+    if status or dry_run:
+        outcomes = states(tasks, root)
+    else:
+        outcomes = carry_out(tasks, root, executor, placement)
+        update_descriptions(outcomes)
+    return Sweep(study_runs(cells, tasks, outcomes), list(winners(cells, outcomes)), failures(outcomes, root))
