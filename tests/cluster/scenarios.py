@@ -6,7 +6,16 @@ from pathlib import Path
 
 import gnnkit
 from tests.cluster.commands import eventually
-from tests.experiment.sweep.small import finish, halted_process, scores, small_dataset, start, write_study
+from tests.experiment.sweep.small import (
+    finish,
+    halted_process,
+    outcome,
+    scores,
+    search_study,
+    small_dataset,
+    start,
+    write_study,
+)
 
 # Quotes, spaces and `$` must reach a job script as text.
 RUNS = "it's $(my) runs"
@@ -49,6 +58,18 @@ def failed_run_stops_no_other(on):
     runs = finish(start("sweep", study, "--on", on), status=1)["runs"]
     assert [run["state"] for run in runs] == ["failed", "trained"]
     assert "line 18: KeyError: 'a late slip'" in runs[0]["detail"]
+
+
+def search_equals_the_local_one(on):
+    small_dataset()
+    gnnkit.sweep(search_study(), jobs=1, runs_dir="alone")
+    Path("halt").touch()
+    sweep = start("sweep", "study.toml", "--on", on, "--runs-dir", RUNS)
+    worker = eventually(lambda: halted_process() or sweep.poll() is not None)
+    assert sweep.poll() is None, Path("log").read_text()
+    os.kill(worker, signal.SIGKILL)
+    assert [run["trial"] for run in finish(sweep)["runs"]] == [1, 2, 3, 4, 5, 6, None, None]
+    assert outcome(RUNS) == outcome("alone")
 
 
 def generation_equals_the_local_one(on):

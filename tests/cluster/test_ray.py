@@ -18,5 +18,9 @@ def test_a_failed_run_stops_no_other(ray):
     scenarios.failed_run_stops_no_other(ray)
 
 
+def test_a_search_equals_the_local_one(ray):
+    scenarios.search_equals_the_local_one(ray)
+
+
 def test_generation_equals_the_local_one(ray):
     scenarios.generation_equals_the_local_one(ray)

@@ -26,6 +26,10 @@ def test_a_failed_run_stops_no_other(slurm):
     scenarios.failed_run_stops_no_other(slurm)
 
 
+def test_a_search_equals_the_local_one(slurm):
+    scenarios.search_equals_the_local_one(slurm)
+
+
 def test_generation_equals_the_local_one(slurm):
     scenarios.generation_equals_the_local_one(slurm)
     assert "Submitted 2 to Slurm" in Path("log").read_text()

@@ -75,3 +75,17 @@ def scores(paths):
     """What must not depend on where, or in how many goes, each run was trained."""
     results = [json.loads((Path(path) / "result.json").read_text()) for path in paths]
     return [(each["run_id"], each["weights_id"], each["val"], each["test"]) for each in results]
+
+
+def search_study(trials=6, seeds="[41, 95]"):
+    """TPE with early stopping. The trials after the fourth depend on the scores of the first four."""
+    search = f"[search]\ntrials = {trials}\nstop_after = 2"
+    return write_study(f'models = ["halting.py:Halting"]\nseeds = {seeds}\n{search}')
+
+
+def outcome(runs_dir):
+    """Of a finished search: each run's settings, epochs, weights and scores, and the report's rows."""
+    runs = gnnkit.sweep("study.toml", status=True, runs_dir=runs_dir).runs
+    assert {run.state for run in runs} == {"done"}
+    table = [(row.model, row.changes, row.scores) for row in gnnkit.report(runs_dir).rows]
+    return [(run.trial, run.grid, run.detail) for run in runs], scores(run.path for run in runs), table
