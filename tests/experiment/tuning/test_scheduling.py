@@ -55,7 +55,7 @@ def trained(monkeypatch):
         write_json(folder.result_file, result)
 
     monkeypatch.setattr(scheduler, "train_task", train_task)
-    monkeypatch.setattr(Trials, "take", lambda *_: None)
+    monkeypatch.setattr(Trials, "take", lambda *_, **__: None)
     monkeypatch.setattr(RunFolder, "verify_checkpoints", lambda *_: None)
     pairs(folds=FOLDS[:1])
     return specs
@@ -120,7 +120,7 @@ def test_stored_trials_stand_whatever_optuna_would_draw_now(monkeypatch, trained
     assert drawn(sweep(f"trials = 5\n{RATES}", runs_dir="new")) != drawn(first)
 
 
-@pytest.mark.parametrize("metric", ["mae", "r2"])
+@pytest.mark.parametrize("metric", ["mae", "f1"])
 def test_tpe_closes_in_on_the_best_rate_in_either_direction(metric):
     def late_errors(method):
         result = sweep(f'method = "{method}"\ntrials = 28\n{RATES}', f'models = ["gcn"]\n{setting}')
@@ -131,7 +131,7 @@ def test_tpe_closes_in_on_the_best_rate_in_either_direction(metric):
     assert late_errors("tpe") < 0.6 * late_errors("random")
 
 
-@pytest.mark.parametrize("metric", ["mae", "r2"])
+@pytest.mark.parametrize("metric", ["mae", "f1"])
 def test_a_trial_stops_where_it_is_behind_the_median_of_earlier_waves(metric, trained):
     top = f'models = ["gcn"]\nset.train.metric = "{metric}"'
     result = sweep(f'method = "random"\ntrials = 12\nwave = 3\nstop_after = 2\n{RATES}', top)

@@ -1,4 +1,3 @@
-import re
 from itertools import islice
 from pathlib import Path
 
@@ -30,12 +29,21 @@ class Picky(Layer):
 """
 
 
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GNNKIT_DATA", str(tmp_path_factory.mktemp("data")))
+        pairs(name="folded")
+        return pairs(folds=FOLDS[:1]).path.parent.parent
+
+
 @pytest.mark.parametrize(
     ("text", "line", "cause"),
     [
         (START + "search = 12", 3, "a table"),
         (START + "[search]\ntrials = 0", 4, "a whole number from 1"),
         (START + "[search]\ntrials = 2.5", 4, "a whole number from 1"),
+        (START + "[search]\ntrials = 1_000_000", 4, "the limit is"),
         (START + "[search]\ntrails = 2", 4, "Did you mean 'trials'?"),
         (START + "[search]\nmethod = 'bayes'", 4, "random, tpe"),
         (START + "[search]\nstop_after = true", 4, "an epoch"),
@@ -80,15 +88,13 @@ class Picky(Layer):
         (START + "[[parts]]\nmodels = ['gcn', 'gin']\nlabel = 'Ours'", 5, "names one model"),
     ],
 )
-def test_a_bad_search_names_its_line_before_anything_trains(cli, text, line, cause):
-    pairs(folds=FOLDS[:1]), pairs(name="folded")
+def test_a_bad_search_names_its_line_before_anything_trains(data, text, line, cause):
     Path("picky.py").write_text(PICKY)
     Path("study.toml").write_text(text)
-    result = cli("sweep", "study.toml", "--jobs=1")
-    said = result.stderr.partition("error: ")[2]
-    assert result.exit_code == 2
-    assert re.match(r"study\.toml, line (\d+)", said)[1] == str(line), said
-    assert cause in said
+    with pytest.raises(gnnkit.InputError) as raised:
+        gnnkit.sweep("study.toml", jobs=1, data_dir=data)
+    assert str(raised.value).startswith(f"study.toml, line {line}: ")
+    assert (raised.value.exit_status, cause in raised.value.cause) == (2, True)
     assert not Path("runs").exists()
 
 

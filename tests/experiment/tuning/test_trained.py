@@ -1,6 +1,8 @@
 """Searches whose trials really train."""
 
 import json
+import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -30,13 +32,12 @@ from gnnkit import Layer
 class Fated(Layer):
     def __init__(self, ctx, *, fate: str = "live"):
         super().__init__()
-        self.linear, self.fate, self.steps = nn.Linear(ctx.d_in, ctx.d_out), fate, 0
+        self.linear, self.fate = nn.Linear(ctx.d_in, ctx.d_out), fate
 
     def forward(self, g, h, e):
-        self.steps += self.training
         if self.fate == "starve":
             raise MemoryError
-        return self.linear(h) * (float("nan") if self.fate == "diverge" and self.steps > 1 else 1), e
+        return self.linear(h) * (float("nan") if self.fate == "diverge" else 1), e
 """
 
 
@@ -65,21 +66,22 @@ def test_test_targets_change_no_trial_winner_or_weight(folds, monkeypatch):
 
 
 def test_a_search_is_the_same_on_one_worker_on_two_and_after_a_kill():
+    """Two workers take TPE's first wave. One halts in its trial, and the other gets ahead of it."""
     small_dataset()
-    gnnkit.sweep(search_study(5, "[41]"), jobs=1, runs_dir="one")
-    expected = outcome("one")
-    gnnkit.sweep("study.toml", jobs=2, runs_dir="two")
-    assert outcome("two") == expected
+    gnnkit.sweep(search_study(4, "[41]"), jobs=1, runs_dir="one")
+    shutil.copytree("one", "two")
+    gnnkit.sweep(search_study(9, "[41]"), jobs=1, runs_dir="one")
 
-    gnnkit.sweep(search_study(4, "[41]"), jobs=1, runs_dir="killed")
     Path("halt").touch()
-    sweep = start("sweep", search_study(5, "[41]"), "--jobs", 1, "--runs-dir", "killed")
-    eventually(lambda: halted_process() or sweep.poll() is not None)
+    sweep = start("sweep", "study.toml", "--jobs", 2, "--runs-dir", "two")
+    eventually(lambda: len(list(Path("two").rglob("trial-*/result.json"))) == 7 or sweep.poll() is not None)
     sweep.kill()
     sweep.communicate()
-    assert gnnkit.sweep("study.toml", status=True, runs_dir="killed").runs[4].detail == "after epoch 1"
-    gnnkit.sweep("study.toml", jobs=1, runs_dir="killed")
-    assert outcome("killed") == expected
+    assert halted_process()
+    assert sweep.returncode == -signal.SIGKILL
+    resumed = gnnkit.sweep("study.toml", jobs=1, runs_dir="two")
+    assert sorted(run.state for run in resumed.runs if run.trial) == ["skipped"] * 7 + ["trained"] * 2
+    assert outcome("two") == outcome("one")
 
 
 def test_trials_that_fail_count_and_a_finished_search_needs_neither_torch_nor_optuna(cli):
