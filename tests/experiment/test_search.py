@@ -18,7 +18,10 @@ def test_the_points_are_scikit_learns(grid):
     metric=st.sampled_from(["accuracy", "mae"]),
 )
 def test_the_tie_rule_picks_among_the_best_means(vals, metric):
-    points = [(k, [SimpleNamespace(metric=metric, val=val) for val in each]) for k, each in enumerate(vals)]
+    points = [
+        (k, [SimpleNamespace(metric=metric, val_for_choice=val) for val in each])
+        for k, each in enumerate(vals)
+    ]
     means = np.mean(vals, axis=1)
     best = np.flatnonzero(means == (means.min() if metric == "mae" else means.max()))
     assert best_on_validation(points, ties="first")[0] == best[0]

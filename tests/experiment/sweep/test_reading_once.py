@@ -5,7 +5,7 @@ from unittest import mock
 
 import gnnkit
 from gnnkit.data.dataset import Dataset
-from gnnkit.experiment import evaluate
+from gnnkit.experiment import own_data
 from tests.molecules import molecules
 
 
@@ -16,6 +16,6 @@ def test_sweep_and_eval_hash_each_dataset_once():
     with mock.patch.object(Dataset, "verify", autospec=True, side_effect=Dataset.verify) as verify:
         assert [run.state for run in gnnkit.sweep("study.toml", jobs=1).runs] == ["trained"] * 3
     assert verify.call_count == 1
-    with mock.patch.object(evaluate, "graph_digests", wraps=evaluate.graph_digests) as digests:
+    with mock.patch.object(own_data, "graph_digests", wraps=own_data.graph_digests) as digests:
         assert len(gnnkit.evaluate("runs", dataset="other")) == 3
     assert digests.call_count == sum(len(each.shard_ranges) for each in both)
