@@ -47,6 +47,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     target: str | tuple[str, ...] = ()
     variant: str = ""  # which of its datasets a source with several should make
     published: Published | None = None
+    terms: str = ""  # whom to credit, and the licence
     slow: bool = False  # hours of work, so `train` never starts it unasked
     general: bool = False  # the user's own settings or files: no published score applies
 

@@ -33,6 +33,7 @@ class Provenance(msgspec.Struct, frozen=True):
     versions: dict[str, str]
     created: str
     details: dict[str, Any] = {}  # the source's own
+    terms: str = ""
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

@@ -41,6 +41,7 @@ def summary(dataset: Dataset) -> dict[str, Any]:
         "standard": dataset.standard,
         "notes": dataset.notes,
         "changes": manifest.changes,
+        "terms": manifest.provenance.terms,
     }
 
 
@@ -109,7 +110,7 @@ def _overview(dataset: Dataset) -> dict[str, str]:
         "nodes": _spread(dataset.node_counts),
         "edges": f"{_spread(dataset.edge_counts)}, directed",
         "metric": dataset.schema.metric or "none",
-    }
+    } | ({"terms": terms} if (terms := dataset.manifest.provenance.terms) else {})
 
 
 def _spread(counts: Array) -> str:

@@ -274,6 +274,7 @@ def _make(
             **{**msgspec.structs.asdict(recipe), "details": {**recipe.details, **remarks.provenance}},
             versions={"gnnkit": __version__, "numpy": importlib.metadata.version("numpy")},
             created=datetime.now(UTC).isoformat(timespec="seconds"),
+            terms=request.entry.terms,
         ),
         schema=plan.schema,
         sizes=assembly.sizes,
