@@ -24,7 +24,7 @@ from gnnkit.experiment.records import RecordFile, ResultRecord
 from gnnkit.recipes.catalog import find_model
 from gnnkit.reporting import layout
 from gnnkit.reporting.formats.markdown import blocks
-from gnnkit.reporting.labels import assignments
+from gnnkit.reporting.labels import assignments, with_details
 from gnnkit.reporting.layout import Cell, Grid
 from gnnkit.reporting.pivots import make_pivot
 from gnnkit.reporting.rows import Row, distinct
@@ -34,7 +34,8 @@ PAGES = ("docs/results.md", "README.md")
 
 _MARKED = re.compile(r"^(<!-- scores:(.*?)-->\n)(?:(?:(?!<!-- scores:).)*?(<!-- end -->))?", re.S | re.M)
 _EPOCHS = "train.epochs"
-_LEFT_OUT = ("95% CI", "p", "s/epoch")  # they compare our rows with each other, and are for `gnnkit report`
+# These compare our rows with each other, and are for `gnnkit report`.
+_LEFT_OUT = ("val", "best of", "95% CI", "p", "s/epoch")
 
 
 class Request(Frozen, frozen=True):
@@ -150,8 +151,8 @@ def _relabel(row: Row) -> None:
             key: own.get(key) for key, usual in record.replaced.items() if key != _EPOCHS or own[key] > usual
         }
         changes = ({} if spec.recipe == "default" else {"recipe": spec.recipe}) | changes
-    row.label = f"{row.model} ({', '.join(assignments(changes))})" if assignments(changes) else row.model
-    row.variant, row.changes, row.bold = replace(row.variant, changes=changes), {}, False
+    row.name = row.label = with_details(row.model, assignments(changes))
+    row.variant, row.changes, row.bold = replace(row.variant, changes=changes, recipe=None), {}, False
 
 
 def _on_official_files(row: Row) -> Published | None:

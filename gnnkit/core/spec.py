@@ -179,6 +179,7 @@ class RunSpec(Frozen, frozen=True):
     protocol: str = "fixed"
     recipe: str = "default"
     changes: dict[str, Any] = {}
+    departures: dict[str, Any] | None = None  # the changes from `recipe`, where that is not the default
     published: Published | None = None
     folds: int = 1  # how many the protocol runs
     search: Search | None = None

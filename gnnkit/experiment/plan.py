@@ -100,6 +100,7 @@ def plan_runs(
             protocol=protocol,
             recipe=base.name,
             changes=candidate.changes,
+            departures=candidate.departures,
             published=candidate.published,
             folds=folds,
             search=msgspec.structs.replace(searches[seed], trial=number) if searches else None,

@@ -40,6 +40,7 @@ class Resolved:
     settings: Settings
     changes: dict[str, Any]
     published: Published | None
+    departures: dict[str, Any] | None = None  # from a recipe other than the default
 
 
 def parse_budget(budget: str | int) -> int:
@@ -112,7 +113,13 @@ class Recipe:
         changes = {key: value for key, value in settings.flat().items() if value != self._default.get(key)}
         changes |= {} if network == self._usual_network else {_NETWORK: network}
         comparable = dataset.standard and own_network and changed <= {"train.backend", "data.max_memory"}
-        return Resolved(model, settings, changes, published if comparable else None)
+        own = spelt_as.flat()
+        departures = {key: value for key, value in settings.flat().items() if value != own.get(key)}
+        departures |= {} if own_network else {_NETWORK: network}
+        named = recipe != DEFAULT_RECIPE
+        return Resolved(
+            model, settings, changes, published if comparable else None, departures if named else None
+        )
 
 
 def _asked_budget(params: str | int | None, setting: str | int | None) -> int | None:

@@ -3,31 +3,32 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import NamedTuple
 
 from gnnkit.core.spec import Published
 from gnnkit.core.text import counted
 from gnnkit.reporting.document import Report
-from gnnkit.reporting.labels import assignments, common
+from gnnkit.reporting.naming import details
 from gnnkit.reporting.pivots import Pivot, varying_sizes
 from gnnkit.reporting.rows import Row, distinct
 from gnnkit.reporting.statistics import LEVEL
 from gnnkit.reporting.tables import Table
 from gnnkit.reporting.warnings import some
-from gnnkit.tasks.metrics import find_metric
 
 BOLD_MEANS = f"Bold: not significantly worse than the best row, at the {LEVEL:.0%} level."
 
-_EPOCH = {"best": "the best validation epoch", "last": "the last epoch"}
+EPOCH = {"best": "the best validation epoch", "last": "the last epoch"}
 _CONFIDENCE = f"{1 - LEVEL:.0%}"
-_MOST_DECIMALS = 10
+MOST_DECIMALS = 10
 
 
 class Cell(NamedTuple):
     text: str = "-"
     value: float | None = None  # what it sorts by
     bold: bool = False
+    best: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,22 +39,37 @@ class Grid:
     headings: list[str]
     lines: list[list[Cell]]
     notes: list[str]
+    subheadings: list[str] = field(default_factory=list)
+    rules: list[int] = field(default_factory=list)  # the lines that start a new block
+    caption: str = ""  # goes on from the title
+    details: list[str] = field(default_factory=list)  # notes that a paper would not print
+
+    @property
+    def whole_headings(self) -> list[str]:
+        pairs = zip_longest(self.headings, self.subheadings)
+        return [f"{heading}, {below}" if below else heading for heading, below in pairs]
 
 
-def grids(report: Report) -> Iterator[Grid]:
-    for table in report.tables:
+def table_grids(table: Table, report: Report) -> Iterator[Grid]:
+    if not report.overview or table.paired:
         yield main_grid(table, report)
-        yield from (pivot_grid(pivot, table, report) for pivot in report.pivots(table))
+    yield from (pivot_grid(pivot, table, report) for pivot in report.pivots(table))
 
 
 def columns(table: Table) -> dict[str, list[Cell]]:
-    decimals = _decimals(table)
+    decimals, tuned = _decimals(table), _tuned(table)
+    uneven = any(row.difference and row.difference.pairs < row.n for row in table.rows)
     makers: dict[str, Callable[[Row], Cell]] = {
-        "model": lambda row: Cell(row.label),
+        "model": lambda row: Cell(row.name),
         "params": lambda row: Cell(f"{row.params:,}", row.params),
         "n": lambda row: Cell(str(row.n), row.n),
+        "val": lambda row: _validation(row, decimals) if tuned else Cell(),
+        "best of": lambda row: Cell(str(row.trials), row.trials) if tuned and row.winner else Cell(),
         "mean ± std": lambda row: _score(row, decimals),
-        f"{_CONFIDENCE} CI": lambda row: _margin(row, decimals),
+        f"{_CONFIDENCE} CI": lambda row: Cell() if table.paired else _margin(row, decimals),
+        "pairs": lambda row: _pairs(row) if uneven else Cell(),
+        "difference": lambda row: _difference(row, decimals),
+        f"its {_CONFIDENCE} CI": lambda row: _difference_interval(row, decimals),
         "p": lambda row: Cell("ref") if row is table.reference and _tested(table) else _p(row.p_holm),
         "epochs": lambda row: Cell(f"{row.epochs:.0f}", row.epochs),
         "s/epoch": lambda row: Cell(_seconds(row.seconds_per_epoch), row.seconds_per_epoch),
@@ -69,6 +85,7 @@ def main_grid(table: Table, report: Report) -> Grid:
         list(filled),
         [list(line) for line in zip(*filled.values(), strict=True)],
         [*table_notes(table), *sources(table), *_unequal_machines(table), *_legend(table, report.ddof)],
+        rules=[len(table.winners)] if 0 < len(table.winners) < len(table.rows) else [],
     )
 
 
@@ -88,8 +105,8 @@ def pivot_grid(pivot: Pivot, table: Table, report: Report) -> Grid:
 
 
 def title(table: Table, report: Report, detail: str = "") -> str:
-    direction = "higher" if find_metric(table.metric).higher_is_better else "lower"
-    epoch = "an optimistic epoch" if table.rows[0].optimistic else _EPOCH[report.score]
+    direction = "higher" if table.measure.higher_is_better else "lower"
+    epoch = "an optimistic epoch" if table.rows[0].optimistic else EPOCH[report.score]
     name = f"{table.name} (not comparable)" if table.rows[0].quick else table.name
     return f"{name}: test {table.metric} at {epoch}{detail} ({direction} is better)"
 
@@ -97,8 +114,8 @@ def title(table: Table, report: Report, detail: str = "") -> str:
 def _decimals(table: Table) -> int:
     """The usual number, or more where the smallest mean would keep under three digits."""
     smallest = min((abs(row.mean) for row in table.rows if row.mean), default=1.0)
-    needed = min(2 - math.floor(math.log10(smallest)), _MOST_DECIMALS)
-    return 2 if find_metric(table.metric).in_percent else max(4, needed)
+    needed = min(2 - math.floor(math.log10(smallest)), MOST_DECIMALS)
+    return 2 if table.measure.in_percent else max(4, needed)
 
 
 def _score(row: Row, decimals: int) -> Cell:
@@ -111,6 +128,25 @@ def _margin(row: Row, decimals: int) -> Cell:
         return Cell()
     half = row.interval[1] - row.mean
     return Cell(f"±{half:.{decimals}f}", half)
+
+
+def _validation(row: Row, decimals: int) -> Cell:
+    return Cell() if row.val is None else Cell(f"{row.val:.{decimals}f}", row.val)
+
+
+def _pairs(row: Row) -> Cell:
+    return Cell(str(row.difference.pairs), row.difference.pairs) if row.difference else Cell()
+
+
+def _difference(row: Row, decimals: int) -> Cell:
+    return Cell(f"{row.difference.mean:+.{decimals}f}", row.difference.mean) if row.difference else Cell()
+
+
+def _difference_interval(row: Row, decimals: int) -> Cell:
+    if not row.difference or not row.difference.interval:
+        return Cell()
+    low, high = row.difference.interval
+    return Cell(f"{low:+.{decimals}f} to {high:+.{decimals}f}", low)
 
 
 def _p(p: float | None) -> Cell:
@@ -128,33 +164,40 @@ def _published(published: Published | None) -> Cell:
     return Cell() if published is None else Cell(published.text(), published.mean)
 
 
+def _tuned(table: Table) -> bool:
+    return any(row.trials > 1 or not row.winner for row in table.rows)
+
+
 def _tested(table: Table) -> bool:
     return any(row.p is not None for row in table.rows)
 
 
 def table_notes(table: Table) -> Iterator[str]:
+    yield from caveats(table)
+    yield from details(table.rows)
+
+
+def caveats(table: Table) -> Iterator[str]:
     results = [result for row in table.rows for _, result in row.finished]
     of_data = distinct(note for result in results for note in result.spec.dataset.notes)
     yield from (f"Note on the data: {note}" for note in of_data)
     holders = defaultdict(list)
     for row in table.rows:
         for note in row.notes:
-            holders[note].append(row.label)
+            holders[note].append(row.name)
     for note, labels in holders.items():
         if note not in of_data:
             everyone = len(labels) == len(table.rows) > 1
             yield f"Note on {'every row' if everyone else ', '.join(labels)}: {note}"
-    if shared := assignments(common([row.changes for row in table.rows])):
-        yield f"Changed from the default recipe throughout: {', '.join(shared)}."
 
 
 def sources(table: Table) -> Iterator[str]:
     holders = defaultdict(list)
     for row in table.rows:
         if row.published:
-            holders[row.published.source, row.published.rule].append(row.label)
+            holders[row.published.source, row.published.rule].append(row.name)
     for (source, rule), labels in holders.items():
-        yield f"Published for {', '.join(labels)}: the test score at {_EPOCH[rule]} ({source})."
+        yield f"Published for {', '.join(labels)}: the test score at {EPOCH[rule]} ({source})."
 
 
 def _unequal_machines(table: Table) -> Iterator[str]:
@@ -166,15 +209,22 @@ def _unequal_machines(table: Table) -> Iterator[str]:
 
 
 def _legend(table: Table, ddof: int) -> Iterator[str]:
-    single = [row.label for row in table.rows if row.n == 1]
+    single = [row.name for row in table.rows if row.n == 1]
     if len(single) < len(table.rows):
         over = "seeds" if table.protocol == "fixed" else "folds"
         kind = "sample" if ddof else "population"
         yield f"std: the {kind} deviation over {over}. CI: the mean's t interval."
         if over == "folds":
             yield "Folds share training data, so intervals and tests are approximate."
-    if _tested(table):
-        yield f"p: Welch's test against {table.reference.label}, with Holm's correction."
+    if _tuned(table):
+        yield "best of: the settings tried, beside each model's validation winner. No other row can be bold."
+    if table.unprinted:
+        yield f"Left out: {counted(len(table.unprinted), 'shipped ablation')}, which JSON and CSV keep."
+    if table.paired and table.reference:
+        yield f"difference: the row minus {table.reference.name}, paired by seed and fold."
+    if _tested(table) and table.reference:
+        test = "the paired t-test" if table.paired else "Welch's test"
+        yield f"p: {test} against {table.reference.name}, with Holm's correction."
     if table.rows[0].bold:
         yield BOLD_MEANS
     if single and len(table.rows) > 1:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gnnkit.core.ids import canonical_json
@@ -24,18 +24,18 @@ def find_setting(name: str, rows: Iterable[Row]) -> str:
     """As with `--set`, `model.towers` is short for `model.args.towers`."""
     known = {key: key for row in rows for key in row.variant.settings}
     spellings = {key.replace("model.args.", "model."): key for key in known} | known
-    return spellings[choose(name, spellings, "setting")]
+    return spellings[choose(name, [*spellings, "dataset", "target"], "setting")]  # those two, to be suggested
 
 
 def make_pivot(table: Table, setting: str) -> Pivot | None:
     """None where no row has the setting."""
-    rows = [row for row in table.rows if setting in row.variant.settings]
+    rows = [row for row in (*table.rows, *table.unprinted) if setting in row.variant.settings]
     if not rows:
         return None
     ordered = sorted((row.variant.settings[setting] for row in rows), key=_order)
     values = list(dict.fromkeys(map(format_setting, ordered)))
     lines = _lines(rows, setting)
-    labels = tell_apart([variant for variant, _ in lines])
+    labels = tell_apart([replace(variant, changes=variant.brief_changes) for variant, _ in lines])
     cells = [{_value(row, setting): row for row in line} for _, line in lines]
     return Pivot(
         setting,
@@ -77,5 +77,5 @@ def _alike(rows: list[Row], ignored: Collection[str]) -> Iterable[list[Row]]:
     groups = defaultdict(list)
     for row in rows:
         rest = row.variant.without(ignored)
-        groups[rest.model, rest.source_id, rest.shipped, canonical_json(rest.settings)].append(row)
+        groups[rest.method, rest.source_id, canonical_json(rest.settings)].append(row)
     return groups.values()

@@ -1,7 +1,8 @@
-"""The t interval, Welch's test and Holm's correction."""
+"""The t interval, Welch's and the paired test, Holm's correction, and ranks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
 from gnnkit.reporting.t_distribution import both_tails, critical_value
 
@@ -43,6 +44,34 @@ def welch(first: Sequence[float], second: Sequence[float]) -> float | None:
         for error, each in zip(squared_errors, (first, second), strict=True)
     )
     return both_tails(difference / math.sqrt(total), freedom)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One pair gives neither an interval nor a test."""
+
+    mean: float
+    interval: tuple[float, float] | None
+    p: float | None
+    pairs: int
+
+
+def paired_difference(first: Mapping[Hashable, float], second: Mapping[Hashable, float]) -> Difference | None:
+    """First minus second, over the keys that both have."""
+    differences = [score - second[key] for key, score in first.items() if key in second]
+    if not differences:
+        return None
+    n, centre, half = len(differences), mean(differences), margin(differences)
+    if half is None:
+        return Difference(centre, None, None, n)
+    error = math.sqrt(_variance(differences) / n)
+    p = both_tails(centre / error, n - 1) if error else float(not centre)
+    return Difference(centre, (centre - half, centre + half), p, n)
+
+
+def ranks(values: Sequence[float]) -> list[float]:
+    """From 1 for the lowest. Equal values share the mean of their places."""
+    return [sum(other < each for other in values) + (values.count(each) + 1) / 2 for each in values]
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

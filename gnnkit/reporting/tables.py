@@ -1,48 +1,61 @@
 """A table: the rows that may be compared, and how they compare."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from gnnkit.core.errors import InputError
 from gnnkit.core.ids import short
-from gnnkit.core.names import normalise, suggest
-from gnnkit.reporting.labels import tell_apart
+from gnnkit.reporting.naming import label_rows, mark_edits, name_rows
 from gnnkit.reporting.rows import Row, distinct
-from gnnkit.reporting.statistics import LEVEL, holm, welch
-from gnnkit.tasks.metrics import find_metric
+from gnnkit.reporting.selection import Selection
+from gnnkit.reporting.statistics import LEVEL, holm, paired_difference, welch
+from gnnkit.reporting.tuning import by_validation
+from gnnkit.tasks.metrics import Metric
 
 
 @dataclass(frozen=True)
 class Table:
-    """Its rows share the data, the metric and the protocol. The best comes first."""
+    """Its rows share the data, the metric and the protocol. The winners come first, the best on top."""
 
     name: str
     rows: list[Row]
     baseline: Row | None
+    paired: bool = False  # the other rows are set against the baseline seed by seed
+    unprinted: list[Row] = field(default_factory=list)  # shipped ablations, which only programs get
 
     @property
     def metric(self) -> str:
         return self.rows[0].metric
 
     @property
+    def measure(self) -> Metric:
+        return self.rows[0].measure
+
+    @property
     def protocol(self) -> str:
         return self.rows[0].protocol
 
     @property
-    def reference(self) -> Row:
-        return self.baseline or self.rows[0]
+    def winners(self) -> list[Row]:
+        return [row for row in self.rows if row.winner]
+
+    @property
+    def reference(self) -> Row | None:
+        return self.baseline or next(iter(self.winners), None)
 
 
-def make_tables(rows: list[Row], baseline: str | None) -> list[Table]:
+def make_tables(rows: list[Row], selection: Selection) -> list[Table]:
+    mark_edits(rows)
     comparable = defaultdict(list)
     for row in sorted(rows, key=lambda row: (row.dataset, row.content_id, row.protocol, row.metric)):
         comparable[row.table_key].append(row)
+    for each in comparable.values():
+        label_rows(each)
+    if rows:
+        selection.check_names(rows)
     versions = Counter(name for name, _ in {(row.dataset, row.content_id) for row in rows})
-    tables = [_table(_name(each, versions), each, baseline) for each in comparable.values()]
-    if baseline is not None and rows and not any(table.baseline for table in tables):
-        known = {name for row in rows for name in (row.model, row.label)}
-        raise InputError(f"--baseline {baseline!r} names no row. {suggest(baseline, known)}")
-    return tables
+    tables = (_table(_name(each, versions), each, selection) for each in comparable.values())
+    return [table for table in tables if table]
 
 
 def _name(rows: list[Row], versions: Counter[str]) -> str:
@@ -51,38 +64,48 @@ def _name(rows: list[Row], versions: Counter[str]) -> str:
     return " = ".join(names) + version + ("" if first.protocol == "fixed" else f", {first.protocol}")
 
 
-def _table(name: str, rows: list[Row], baseline: str | None) -> Table:
-    for row, label in zip(rows, tell_apart([row.variant for row in rows]), strict=True):
-        row.label = label
-    rows.sort(key=lambda row: (find_metric(row.metric).badness(row.mean), -row.n, row.label))
-    table = Table(name, rows, None if baseline is None else _find_baseline(baseline, name, rows))
-    _mark_the_best(rows)
-    _test(rows, table.reference)
+def _table(name: str, rows: list[Row], selection: Selection) -> Table | None:
+    baseline = selection.find_reference(rows, name)
+    kept = _in_order([row for row in rows if selection.keeps(row) or row is baseline])
+    if not kept:
+        return None
+    printed = [row for row in kept if row.winner or not row.shipped or row is baseline] or kept
+    unprinted = [row for row in kept if not any(row is each for each in printed)]
+    if len(printed) < len(rows):
+        name_rows(printed)
+    table = Table(name, printed, baseline, selection.paired and baseline is not None, unprinted)
+    for row, bold in zip(table.winners, not_worse([row.scores for row in table.winners]), strict=True):
+        row.bold = bold
+    if table.reference:
+        _test([row for row in kept if row is not table.reference], table.reference, table.paired)
     return table
 
 
-def _find_baseline(wanted: str, table: str, rows: list[Row]) -> Row | None:
-    found = [row for row in rows if normalise(row.label) == normalise(wanted)]
-    found = found or [row for row in rows if normalise(row.model) == normalise(wanted)]
-    if len(found) > 1:
-        labels = ", ".join(repr(row.label) for row in found)
-        raise InputError(f"--baseline {wanted!r} fits several rows on {table}; give one of {labels}")
-    return found[0] if found else None
+def _in_order(rows: list[Row]) -> list[Row]:
+    """The settings that lost are not ranked by test score, which would invite picking one by it."""
+    winners = [row for row in rows if row.winner]
+    winners.sort(key=lambda row: (row.measure.badness(row.mean), -row.n, row.label))
+    return winners + sorted((row for row in rows if not row.winner), key=by_validation)
 
 
-def _against(rows: list[Row], reference: Row) -> list[float | None]:
-    return [None if row is reference else welch(row.scores, reference.scores) for row in rows]
+def _test(others: list[Row], reference: Row, paired: bool) -> None:
+    """Winners are corrected among themselves, so that showing the settings that lost changes no verdict."""
+    reference.reference = reference.label
+    for row in others:
+        row.reference = reference.label
+        if paired:
+            row.difference = paired_difference(row.by_place, reference.by_place)
+            row.p = row.difference.p if row.difference else None
+        else:
+            row.p = welch(row.scores, reference.scores)
+    for family in (others, [row for row in others if row.winner and not paired]):
+        for row, adjusted in zip(family, holm([row.p for row in family]), strict=True):
+            row.p_holm = adjusted
 
 
-def _test(rows: list[Row], reference: Row) -> None:
-    p_values = _against(rows, reference)
-    for row, p, adjusted in zip(rows, p_values, holm(p_values), strict=True):
-        row.p, row.p_holm, row.reference = p, adjusted, reference.label
-
-
-def _mark_the_best(rows: list[Row]) -> None:
-    """Bold is a claim, so it needs a test: a row of one score never has it."""
-    adjusted = holm(_against(rows, rows[0]))
-    for row, p in zip(rows, adjusted, strict=True):
-        row.bold = p is not None and p >= LEVEL
-    rows[0].bold = any(p is not None for p in adjusted)
+def not_worse(best_first: Sequence[Sequence[float]]) -> list[bool]:
+    """Who is bold. That is a claim, so it needs a test: a single score never is."""
+    if not best_first:
+        return []
+    adjusted = holm([welch(scores, best_first[0]) for scores in best_first[1:]])
+    return [any(p is not None for p in adjusted), *(p is not None and p >= LEVEL for p in adjusted)]

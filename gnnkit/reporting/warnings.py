@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator
 
 from gnnkit.core.ids import short
 from gnnkit.core.settings import format_setting
+from gnnkit.core.text import counted
 from gnnkit.experiment.protocols import Group
-from gnnkit.reporting.labels import assignments
-from gnnkit.reporting.rows import Row
+from gnnkit.reporting.labels import assignments, with_details
+from gnnkit.reporting.rows import Row, distinct
 from gnnkit.reporting.runs import Runs
+from gnnkit.reporting.selection import Selection
 from gnnkit.reporting.tables import Table
 from gnnkit.tasks.metrics import find_metric
 
@@ -24,8 +26,8 @@ def about_runs(runs: Runs, groups: list[Group]) -> Iterator[str]:
             yield f"{folder.path} is left out: {folder.why_unfinished()}"
     for folder in runs.lacking_history:
         yield f"{folder.path} is left out: its protocol takes the score from history.json, which is missing"
-    for counted, repeat in runs.repeats:
-        yield f"{repeat.path} is left out: it repeats the run in {counted.path}, with other scores"
+    for kept, repeat in runs.repeats:
+        yield f"{repeat.path} is left out: it repeats the run in {kept.path}, with other scores"
     for folder, result in (run for group in groups for run in group.runs):
         if find_metric(result.metric).has_diverged(result.val, result.val_last_epoch):
             yield (
@@ -35,13 +37,16 @@ def about_runs(runs: Runs, groups: list[Group]) -> Iterator[str]:
 
 
 def about_folds(groups: list[Group]) -> Iterator[str]:
-    """A fold that never began has no folder to be named by."""
+    """A fold that never began has no folder to be named by, and nor has a search's winner."""
     for group in groups:
         spec = group.info.spec
-        if spec.protocol != "fixed" and len(group.scores) < group.expected:
-            changes = ", ".join(assignments(group.changes))
+        if spec.protocol == "fixed" and spec.search and not group.scores:
+            name = spec.label or spec.model.name
+            yield f"{spec.dataset.name}: a search of {name} has no row, since no run of a winner has finished"
+        elif spec.protocol != "fixed" and len(group.scores) < group.expected:
+            name = with_details(spec.model.name, assignments(group.changes))
             yield (
-                f"{spec.dataset.name}, {spec.protocol}: {spec.model.name}{changes and f' ({changes})'} "
+                f"{spec.dataset.name}, {spec.protocol}: {name} "
                 f"has {len(group.scores)} of its {group.expected} scores"
             )
 
@@ -59,7 +64,29 @@ def about_datasets(rows: list[Row]) -> Iterator[str]:
             yield f"{each[0].dataset}: runs under different protocols are in separate tables: {protocols}"
 
 
-def about_table(table: Table, baseline: str | None) -> Iterator[str]:
+def about_sources(rows: list[Row]) -> Iterator[str]:
+    """Of all rows, shown or not: an edit changes what a setting's effect seems to be."""
+    edited = defaultdict(list)
+    for row in rows:
+        if row.variant.edited:
+            edited[row.model].append(row)
+    for model, each in edited.items():
+        sources = ", ".join(distinct(short(row.variant.source_id or "built-in") for row in each))
+        yield f"{model} was edited between its rows, so they differ in more than settings: sources {sources}"
+
+
+def about_choices(rows: list[Row]) -> Iterator[str]:
+    own = [row for row in rows if not row.shipped]
+    decided = {(row.table_key, row.variant.method) for row in own if row.winner}
+    yield from distinct(
+        f"{row.dataset}: {row.method_name} has no winner among its rows, "
+        f"since {row.protocol} has no validation split"
+        for row in own
+        if (row.table_key, row.variant.method) not in decided
+    )
+
+
+def about_table(table: Table, selection: Selection) -> Iterator[str]:
     if table.rows[0].quick:
         yield f"{table.name}: these are quick runs, whose scores are not comparable with any others"
     # A kernel method has no parameters, and so no budget to be held to.
@@ -68,18 +95,24 @@ def about_table(table: Table, baseline: str | None) -> Iterator[str]:
         if 100 * most.params > (100 + _PARAMS_PERCENT) * least.params:
             yield (
                 f"{table.name}: parameter counts are over {_PARAMS_PERCENT}% apart: "
-                f"{least.params:,} for {least.label}; {most.params:,} for {most.label}"
+                f"{least.params:,} for {least.name}; {most.params:,} for {most.name}"
             )
     if counts := _unequal(table.rows, lambda row: len(row.seeds)):
         yield f"{table.name}: seed counts differ: {counts}"
     if caps := _unequal(sized, lambda row: format_setting(row.variant.settings.get("train.epochs"))):
         yield f"{table.name}: epoch caps differ: {caps}"
-    if baseline is not None and not table.baseline:
-        yield f"{table.name}: no row is the baseline {baseline}, so tests are against the best row"
+    if trials := _unequal(table.rows, lambda row: counted(row.trials, "trial"), lambda row: row.method_name):
+        yield f"{table.name}: tuning is unequal: {trials}"
+    if selection.reference is not None and not table.baseline:
+        yield f"{table.name}: no row is the baseline {selection.reference}, so tests are against the best row"
+    if table.paired and table.baseline:
+        others = [row for row in table.rows if row is not table.baseline]
+        if unpaired := [row.name for row in others if not row.difference]:
+            yield f"{table.name}: no seed pairs {some(unpaired)} with {table.baseline.name}"
 
 
 def _unequal(
-    rows: list[Row], value: Callable[[Row], object], name: Callable[[Row], str] = lambda row: row.label
+    rows: list[Row], value: Callable[[Row], object], name: Callable[[Row], str] = lambda row: row.name
 ) -> str:
     """Who has which value, such as `4 for gcn, gin; 3 for pna`. Empty where all have the same."""
     holders: dict[object, dict[str, None]] = defaultdict(dict)

@@ -14,7 +14,7 @@ from gnnkit.core.text import printable
 def command(
     runs: Annotated[
         list[Path] | None,
-        typer.Argument(help="Runs, result records, or folders of them. Default: the runs folder."),
+        typer.Argument(help="Runs, result records, folders of them, or studies. Default: the runs folder."),
     ] = None,
     format: Annotated[
         str | None,
@@ -35,7 +35,36 @@ def command(
     ] = None,
     by: Annotated[
         list[str] | None,
-        typer.Option("--by", metavar="SETTING", help="Set scores out by a setting. May be repeated."),
+        typer.Option(
+            "--by",
+            metavar="SETTING",
+            help="A column for each value of a setting; or, in one table, for each dataset or target.",
+        ),
+    ] = None,
+    winners: Annotated[
+        bool, typer.Option("--winners", help="Only each model's best row on validation.")
+    ] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--only", metavar="PATTERN", help="Only rows with such a name; * is any text. May be repeated."
+        ),
+    ] = None,
+    ablate: Annotated[
+        str | None,
+        typer.Option(
+            "--ablate", metavar="LABEL", help="Give each row's difference from this one, seed by seed."
+        ),
+    ] = None,
+    plot: Annotated[
+        list[Path] | None,
+        typer.Option("--plot", metavar="FILE", help="Also draw a figure: .pdf, .svg or .png."),
+    ] = None,
+    figure: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--figure", metavar="KIND", help="What --plot draws: size, time, curves, loss, trials or setting."
+        ),
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if there is a warning.")] = False,
     tensorboard: Annotated[
@@ -44,9 +73,13 @@ def command(
     with_baselines: Annotated[
         bool, typer.Option("--with-baselines", help="Add gnnkit's own results on the same data and protocol.")
     ] = False,
+    with_published: Annotated[
+        bool, typer.Option("--with-published", help="Add the papers' scores to the table of --by dataset.")
+    ] = False,
     save_records: options.SaveRecords = None,
     data_dir: options.DataDir = None,
     runs_dir: options.RunsDir = None,
+    catalog: options.Catalog = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare finished runs in a table.
@@ -65,13 +98,20 @@ def command(
         ddof=ddof,
         baseline=baseline,
         by=by or (),
+        winners=winners,
+        only=only or (),
+        ablate=ablate,
         out=out,
+        plot=plot or (),
+        figure=figure or (),
         format=format,
         tensorboard=tensorboard,
         with_baselines=with_baselines,
+        with_published=with_published,
         save_records=save_records,
         runs_dir=runs_dir,
         data_dir=data_dir,
+        catalog=catalog,
     )
     if format == "table" and not out:
         show(table.renderable(made))

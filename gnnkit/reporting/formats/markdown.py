@@ -5,7 +5,8 @@ import re
 
 from gnnkit.core.text import printable
 from gnnkit.reporting.document import Report
-from gnnkit.reporting.layout import Cell, Grid, grids
+from gnnkit.reporting.formats.grids import grids
+from gnnkit.reporting.layout import Cell, Grid
 
 _TAKES_BACKSLASH = re.compile(r"[\\`*_\[\]|#]")
 # These start mathematics, strike-through, links and emoji, and not every dialect lets a backslash stop them.
@@ -22,16 +23,21 @@ def render(report: Report) -> str:
 
 def blocks(grid: Grid) -> list[str]:
     lines = [
-        [*map(escape, grid.headings)],
+        [*map(escape, grid.whole_headings)],
         [":--", *["--:"] * (len(grid.headings) - 1)],
         *([*map(_cell, line)] for line in grid.lines),
     ]
     table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return [grid.title and f"### {escape(grid.title)}", table, _bullets(grid.notes)]
+    return [
+        grid.title and f"### {escape(grid.title)}",
+        table,
+        _bullets([*filter(None, [grid.caption]), *grid.notes, *grid.details]),
+    ]
 
 
 def _cell(cell: Cell) -> str:
-    return f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
+    text = f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
+    return f"<ins>{text}</ins>" if cell.best else text
 
 
 def _bullets(texts: list[str]) -> str:

@@ -1,0 +1,90 @@
+"""The table of models by datasets, as text."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import median
+
+from gnnkit.reporting.document import Report
+from gnnkit.reporting.labels import assignments, with_details
+from gnnkit.reporting.layout import EPOCH, MOST_DECIMALS, Cell, Grid, caveats
+from gnnkit.reporting.overview.caption import caption
+from gnnkit.reporting.overview.table import Column, Overview
+
+
+def overview_grid(overview: Overview, report: Report) -> Grid:
+    names = [*overview.lines, *overview.published_lines]
+    columns = [[*map(Cell, names)], *(_cells(column, names) for column in overview.columns)]
+    headings = ["model", *map(heading, overview.columns)]
+    subheadings = ["", *map(_direction, overview.columns)]
+    if overview.mean_ranks:
+        ranks = map(overview.mean_ranks.get, names)
+        columns.append([Cell() if rank is None else Cell(f"{rank:.2f}", rank) for rank in ranks])
+        headings.append("rank")
+        subheadings.append("mean ↓")
+    quick = any(column.table.rows[0].quick for column in overview.datasets)
+    return Grid(
+        f"Test scores at {EPOCH[report.score]}{' (not comparable)' if quick else ''}",
+        headings,
+        [list(line) for line in zip(*columns, strict=True)],
+        [*_notes(overview), *_sources(overview)],
+        subheadings=subheadings,
+        rules=[len(overview.lines)] if overview.published_lines else [],
+        caption=caption(overview, report.ddof),
+        details=list(_settings(overview)),
+    )
+
+
+def heading(column: Column) -> str:
+    return column.table.name if column.target is None else f"{column.table.name}: {column.target}"
+
+
+def _direction(column: Column) -> str:
+    measure = column.table.measure
+    return f"{column.table.metric}{' (%)' * measure.in_percent} {'↑' if measure.higher_is_better else '↓'}"
+
+
+def _cells(column: Column, names: list[str]) -> list[Cell]:
+    decimals = _decimals(column)
+    cells = {name: Cell(score.text(), score.mean) for name, score in column.published.items()}
+    for name, entry in column.entries.items():
+        spread = "" if entry.std is None else f" ± {entry.std:.{decimals}f}"
+        cells[name] = Cell(f"{entry.mean:.{decimals}f}{spread}", entry.mean, entry.bold, entry.best)
+    return [cells.get(name, Cell()) for name in names]
+
+
+def _decimals(column: Column) -> int:
+    """Three or four digits of the smallest mean, and up to two more where the spread would read as 0."""
+    if column.table.measure.in_percent:
+        return 2
+    entries = column.entries.values()
+    smallest = min((abs(each.mean) for each in entries if each.mean), default=1.0)
+    decimals = max((3 if smallest >= 1 else 2) - math.floor(math.log10(smallest)), 0)
+    if spreads := [each.std for each in entries if each.std]:
+        decimals = min(max(decimals, -math.floor(math.log10(median(spreads)))), decimals + 2)
+    return min(decimals, MOST_DECIMALS)
+
+
+def _notes(overview: Overview) -> Iterator[str]:
+    places = defaultdict(list)
+    for column in overview.datasets:
+        for note in caveats(column.table):
+            places[note].append(column.table.name)
+    for note, names in places.items():
+        yield note if len(names) == len(overview.datasets) else f"{'; '.join(names)}. {note}"
+
+
+def _sources(overview: Overview) -> Iterator[str]:
+    cited = {score.source: score.rule for column in overview.columns for score in column.published.values()}
+    if cited:
+        named = "; ".join(f"{source}, at {EPOCH[rule]}" for source, rule in cited.items())
+        yield f"Published scores were not run here, and are neither tested nor ranked: {named}."
+
+
+def _settings(overview: Overview) -> Iterator[str]:
+    for name in overview.lines:
+        for column in overview.datasets:
+            if entry := column.entries.get(name):
+                full = with_details(entry.row.model, assignments(entry.row.variant.brief_changes))
+                if full != name.removesuffix(" (shipped)"):
+                    yield f"{name} on {column.table.name} is {full}."

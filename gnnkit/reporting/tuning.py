@@ -1,0 +1,41 @@
+"""How many settings each model was given, and which of them won. No test score is read here."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from gnnkit.core.ids import canonical_json
+from gnnkit.experiment.protocols import Group
+from gnnkit.reporting.rows import Row, title_of
+
+
+def choose_winners(rows: list[Row], groups: list[Group]) -> None:
+    """Sets `winner` and `trials`. A setting whose runs failed was still tried, so it takes all the groups."""
+    contests, row_of = defaultdict(list), {row.variant.row_id: row for row in rows}
+    for group in groups:
+        contests[_contest(group)].append(group)
+    for contest in contests.values():
+        scored = [(group, row_of[group.info.spec.row_id]) for group in contest if group.scores]
+        # As in a sweep, a setting with a failed seed is out: the mean of its other seeds would flatter it.
+        whole = [row for group, row in scored if len(group.scores) == group.expected]
+        winner = _best_on_validation(whole or [row for _, row in scored])
+        trials = sum(group.trials for group in contest)
+        for _, row in scored:
+            row.winner, row.trials = row is winner, trials
+
+
+def _contest(group: Group) -> Hashable:
+    """A label makes a method of its own, such as a variant in an ablation."""
+    spec = group.info.spec
+    return spec.dataset.content_id, spec.protocol, group.info.metric, spec.model.name, title_of(group)
+
+
+def _best_on_validation(rows: list[Row]) -> Row | None:
+    """Under a protocol that has no validation split, nothing can choose among several."""
+    if len(rows) == 1:
+        return rows[0]
+    return min((row for row in rows if row.val is not None), key=by_validation, default=None)
+
+
+def by_validation(row: Row) -> tuple[float, bytes | str]:
+    """Sorts the best first. Ties go by the settings, since even an id depends on the test targets."""
+    return row.measure.badness(row.val_for_choice), canonical_json(row.variant.settings)
