@@ -156,7 +156,9 @@ def departures(group: Group) -> dict[str, Any] | None:
     if isinstance(folder, RecordFile) and (replaced := folder.read().replaced) is not None:
         own = result.spec.settings.flat() | {"model.network": result.spec.model.network}
         return {key: own.get(key) for key in replaced}
-    return None if result.spec.protocol == "nested" else result.spec.departures
+    if result.spec.departures is None or result.spec.protocol == "nested":
+        return None
+    return result.spec.departures | result.spec.candidate
 
 
 def distinct(texts: Iterable[str]) -> list[str]:

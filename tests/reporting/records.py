@@ -7,7 +7,7 @@ import msgspec
 from gnnkit.core.files import write_json
 from gnnkit.core.ids import id_of
 from gnnkit.core.runs import Environment, Epoch, Failure, RunFolder, RunInfo, RunResult
-from gnnkit.core.spec import DatasetRef, ModelRef, RunSpec, Settings
+from gnnkit.core.spec import DatasetRef, ModelRef, RunSpec, Search, Settings
 
 SEEDS = (41, 95, 12, 35, 7, 8, 9, 10, 11, 13)
 
@@ -90,3 +90,15 @@ def write_row(model, scores, *, result=None, **spec):
         write_result(make_spec(model, seed, **spec), score, **result or {})
         for seed, score in zip(SEEDS, scores, strict=False)
     ]
+
+
+def write_search(model, vals, scores, *, metric="mae", search_id="id", **spec):
+    """The final runs of a search whose trial N had the rate N / 10 and the validation score `vals[N - 1]`."""
+    best = (min if metric == "mae" else max)(val for val in vals if val is not None)
+    trial, space = vals.index(best) + 1, {"optim.lr": {"log": [0.1, 1.0]}}
+    point = {"optim.lr": trial / 10}
+    for seed, score in zip(SEEDS, scores, strict=False):
+        search = Search(search_id, seed, space, True, "tpe", trial, len(vals), tuple(vals), point)
+        write_result(
+            make_spec(model, seed, changes=point, search=search, **spec), score, val=best, metric=metric
+        )

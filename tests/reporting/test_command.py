@@ -88,8 +88,9 @@ def test_wrong_usage(cli, arguments, message):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"notes":[]}', "", "damaged file"),
-        ('"test":1.0', '"test":null', "$.test"),
+        ("[]}", "", "damaged file"),
+        ('"test":1.0', '"test":"high"', "$.test"),
+        ('"test":1.0', '"test":null', "only a trial may lack its test scores"),
         ('"format_version":1', '"format_version":99', "upgrade gnnkit"),
     ],
 )

@@ -73,10 +73,12 @@ def _lines(tables: Sequence[Table]) -> list[dict[str, Row]]:
         if row.variant.method not in spread
     }
     names = dict(zip(whole, tell_apart([*whole.values()]), strict=True))
-    return [
-        {names.get((row.variant.method, row.variant.source_id), row.name): row for row in table.rows}
-        for table in tables
-    ]
+    lines = []
+    for table in tables:
+        named = {names.get((row.variant.method, row.variant.source_id), row.name): row for row in table.rows}
+        clash = len(named) < len(table.rows)  # a label spells another row's name
+        lines.append({row.name: row for row in table.rows} if clash else named)
+    return lines
 
 
 def _by_target(lines: dict[str, Row]) -> Iterator[tuple[str, dict[str, list[float]]]]:
