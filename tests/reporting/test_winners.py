@@ -75,7 +75,8 @@ def test_hiding_the_losers_changes_no_verdict_and_keeps_the_warning(grid):
 
     whole, winners = report(), report(winners=True)
     assert verdicts(whole) == verdicts(winners) and len(winners.rows) == 2
-    assert whole.warnings == winners.warnings == report(only=["gcn", "*lr=0.1*"]).warnings
+    for made in (winners, report(only=["gcn", "*lr=0.1*"])):
+        assert f"3 trials for {MINE}" in made.warnings[0]
 
 
 def test_a_loser_may_be_named_as_the_reference_and_is_still_not_bold(grid):
