@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 DEMO := --data-dir demo/data --runs-dir demo/runs
 
-.PHONY: install demo test test-quick test-lowest test-cluster gpu-check lint results
+.PHONY: install demo test test-quick test-lowest test-cluster gpu-check lint results picture
 
 install: .venv/.installed
 
@@ -53,6 +53,19 @@ lint: install
 # The marked tables of docs/results.md and README.md, from the records in results/.
 results: install
 	$(BIN)/python -m tools.results
+
+# The README's picture: the page of some shipped results, as Chromium shows it.
+PICTURED := pna mpnn-sum gin monet gcn gatedgcn gat mlp
+CHROMIUM ?= chromium
+
+picture: install
+	folder=$$(mktemp -d) && trap 'rm -r $$folder' EXIT && \
+	$(BIN)/gnnkit report results/zinc $(addprefix --only ,$(PICTURED)) --out $$folder/page.html && \
+	$(CHROMIUM) --headless --no-first-run --hide-scrollbars --user-data-dir=$$folder/profile \
+	    $(addprefix --disable-,gpu quic background-networking component-update sync) \
+	    $$([ $$(id -u) != 0 ] || echo --no-sandbox) --window-size=1100,960 --force-device-scale-factor=1.5 \
+	    --screenshot=$$folder/page.png file://$$folder/page.html && \
+	$(BIN)/python -c "from PIL import Image; Image.open('$$folder/page.png').quantize(method=2).save('docs/report.png')"
 
 # The executors against a real Ray and a real one-node Slurm. It needs root, on Debian or Ubuntu.
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2

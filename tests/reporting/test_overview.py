@@ -199,6 +199,16 @@ def test_labels_come_out_of_latex_as_they_went_in(labelled):
     assert "Overfull" not in Path("paper.log").read_text(errors="replace")
 
 
+def test_many_datasets_go_on_in_blocks_that_list_only_their_own_models():
+    for place in range(12):
+        write_row(f"model-{place}", [place + 1, place + 2], dataset=f"dataset-{place:02}")
+    lines = str(report(by="dataset")).splitlines()
+    assert max(map(cell_len, lines)) <= 120 and sum(line.startswith("─") for line in lines) == 2
+    for place in range(12):
+        (line,) = (line for line in lines if line.startswith(f"model-{place} "))
+        assert f" {place + 1.5}" in line
+
+
 def test_the_shipped_results_fit_120_columns(cli):
     done = cli("report", records.shipped_folder())
     assert "(recipe=v1)" in done.stdout and max(map(cell_len, done.stdout.splitlines())) <= 120

@@ -77,7 +77,7 @@ def _against_cost(table: Table, looks: Looks, label: str, costs: list[float] | l
     if min(costs) > 0 and max(costs) > 20 * min(costs):
         logarithmic(axes, "x")
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if max(costs) >= 1000:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.margins(0.12, 0.08)

@@ -60,9 +60,10 @@ def _grid(grid: Grid, width: int) -> Iterator[Line]:
     gap = 1 if _span(numbers, 1) <= room < _span(numbers, 2) else 2
     rules = {len(head) + place for place in (0, *grid.rules)}
     yield from _wrapped(grid.title, width, _BOLD)
-    for block in _blocks(numbers, gap, room):
+    blocks = _blocks(numbers, gap, room)
+    for block in blocks:
         yield []
-        yield from _block(names, block, rules, gap, width)
+        yield from _block(names, block, rules, gap, width, sparse=bool(grid.subheadings) and len(blocks) > 1)
     yield []
     caption = grid.caption.replace("Underlined:", "^ Underlined:").replace("Bold:", "* Bold:")
     notes = [*filter(None, [caption]), *grid.notes, *grid.details]
@@ -97,13 +98,17 @@ def _blocks(columns: list[Column], gap: int, room: int) -> list[list[Column]]:
     return blocks
 
 
-def _block(names: Column, numbers: list[Column], rules: set[int], gap: int, width: int) -> Iterator[Line]:
-    """A name that is too long for its column gets a line of its own, above its numbers."""
+def _block(
+    names: Column, numbers: list[Column], rules: set[int], gap: int, width: int, *, sparse: bool
+) -> Iterator[Line]:
+    """A name that is too long for its column gets a line of its own. `sparse` drops lines with no number."""
     widths = [_width(column) + gap for column in numbers]
     room = max((name.cell_length for name in names if name.cell_length <= width - sum(widths)), default=0)
     for place, (name, *cells) in enumerate(zip(names, *numbers, strict=True)):
         if place in rules:
             yield [Segment("─" * (room + sum(widths)))]
+        if sparse and all(cell.text == Cell().text for cell in cells):
+            continue
         if name.cell_length > room:
             fits = name.cell_length + gap <= width
             yield from [[name, Segment(" " * gap)]] if fits else _wrapped(name.text, width)

@@ -69,7 +69,7 @@ def _notes(overview: Overview) -> Iterator[str]:
     places = defaultdict(list)
     for column in overview.datasets:
         for note in caveats(column.table):
-            places[note].append(column.table.name)
+            places[note.removesuffix(".") + "."].append(column.table.name)
     for note, names in places.items():
         yield note if len(names) == len(overview.datasets) else f"{'; '.join(names)}. {note}"
 
