@@ -11,7 +11,6 @@ from tests.experiment.sweep.small import (
     halted_process,
     outcome,
     scores,
-    search_study,
     small_dataset,
     start,
     write_study,
@@ -61,14 +60,20 @@ def failed_run_stops_no_other(on):
 
 
 def search_equals_the_local_one(on):
+    """Three baselines and a plug-in get 12 trials on each of two datasets, and one worker is killed."""
     small_dataset()
-    gnnkit.sweep(search_study(), jobs=1, runs_dir="alone")
+    gnnkit.generate("pattern", n=8, alias="other", workers=1)
+    models = 'models = ["gcn", "gin", "graphsage", "halting.py:Halting"]'
+    search = "[search]\ntrials = 12\nstop_after = 2"
+    study = write_study(f"{models}\nseeds = [41, 95]\n{search}", datasets=["small", "other"])
+    gnnkit.sweep(study, jobs=1, runs_dir="alone")
     Path("halt").touch()
-    sweep = start("sweep", "study.toml", "--on", on, "--runs-dir", RUNS)
+    sweep = start("sweep", study, "--on", on, "--runs-dir", RUNS)
     worker = eventually(lambda: halted_process() or sweep.poll() is not None)
     assert sweep.poll() is None, Path("log").read_text()
     os.kill(worker, signal.SIGKILL)
-    assert [run["trial"] for run in finish(sweep)["runs"]] == [1, 2, 3, 4, 5, 6, None, None]
+    winners = finish(sweep, seconds=3600)["winners"]
+    assert [(each["trials"], len(each["paths"])) for each in winners] == [(12, 2)] * 8
     assert outcome(RUNS) == outcome("alone")
 
 

@@ -48,9 +48,9 @@ def small_dataset(data_dir=None):
     return gnnkit.generate("cluster", n=8, alias="small", workers=1, data_dir=data_dir)
 
 
-def write_study(text, settings=SETTINGS):
+def write_study(text, settings=SETTINGS, datasets=("small",)):
     Path("halting.py").write_text(HALTING)
-    Path("study.toml").write_text(f'datasets = ["small"]\n{text}\n{settings}')
+    Path("study.toml").write_text(f"datasets = {json.dumps(datasets)}\n{text}\n{settings}")
     return "study.toml"
 
 
@@ -65,8 +65,8 @@ def start(*arguments):
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log)
 
 
-def finish(process, status=0):
-    printed = process.communicate(timeout=900)[0]
+def finish(process, status=0, seconds=900):
+    printed = process.communicate(timeout=seconds)[0]
     assert process.returncode == status, Path("log").read_text()
     return json.loads(printed) if printed else None
 
@@ -77,7 +77,7 @@ def scores(paths):
     return [(each["run_id"], each["weights_id"], each["val"], each["test"]) for each in results]
 
 
-def search_study(trials=6, seeds="[41, 95]"):
+def search_study(trials, seeds):
     """TPE with early stopping. The trials after the fourth depend on the scores of the first four."""
     search = f"[search]\ntrials = {trials}\nstop_after = 2"
     return write_study(f'models = ["halting.py:Halting"]\nseeds = {seeds}\n{search}')
