@@ -10,6 +10,7 @@ for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 # Tests share the cores, and a spinning OpenMP thread would hold up the one that it waits for.
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 os.environ["DGLBACKEND"] = "pytorch"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 settings.register_profile(
     "seeded",

@@ -42,3 +42,7 @@ SaveRecords = Annotated[
     Path | None,
     typer.Option("--save-records", metavar="DIR", help="Also keep the scores there, in a small file a run."),
 ]
+LiveCurves = Annotated[
+    Path | None,
+    typer.Option("--tensorboard", metavar="DIR", help="Write TensorBoard logs there while runs train."),
+]

@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal
 
@@ -80,6 +82,17 @@ class Epoch(Keyed, frozen=True, omit_defaults=True):
     def val_for_choice(self) -> float:
         return self.val if self.val_balanced is None else self.val_balanced
 
+    def curves(self, metric: str) -> dict[str, float]:
+        """Its point on each curve, by the name that TensorBoard and MLflow show."""
+        return {
+            "loss/train": self.train_loss,
+            "loss/val": self.val_loss,
+            **{f"auxiliary/{name}": value for name, value in self.auxiliary.items()},
+            f"{metric}/val": self.val,
+            "lr": self.lr,
+            "seconds": self.seconds,
+        }
+
 
 class RunInfo(Keyed, frozen=True, kw_only=True):
     """`run.json`, written before the first step. `settings` spells out the spec's, width included."""
@@ -96,6 +109,16 @@ class RunInfo(Keyed, frozen=True, kw_only=True):
     engine: EngineChoice = EngineChoice()
     started: str | None = None  # ISO 8601, in UTC
     continued_from: str | None = None  # the id of the shorter run that gave its first epochs
+
+    @property
+    def start_time(self) -> float:
+        """In seconds since 1970. Older runs did not note it."""
+        return datetime.fromisoformat(self.started).timestamp() if self.started else 0.0
+
+    def timed(self, history: Sequence[Epoch]) -> list[tuple[Epoch, float]]:
+        """Each epoch with the time at which it would have ended in a run that never paused."""
+        ends = accumulate((epoch.seconds for epoch in history), initial=self.start_time)
+        return list(zip(history, list(ends)[1:], strict=True))
 
 
 class RunResult(RunInfo, frozen=True, kw_only=True):

@@ -24,11 +24,12 @@ class RunTask:
 
 @dataclass(frozen=True)
 class Placement:
-    """Where runs execute. None of it is part of a run's id."""
+    """Where runs execute, and where their curves go. None of it is part of a run's id."""
 
     gpu: int | None = None
     cpu: bool = False
     threads: int | None = None
+    tensorboard: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -76,5 +77,13 @@ def train_task(task: RunTask, folder: RunFolder, placement: Placement) -> None:
 
     device = choose_device(placement.gpu, placement.cpu)
     execute(
-        task.spec, folder, task.dataset, device, placement.threads, task.plugins, task.init_from, task.tag
+        task.spec,
+        folder,
+        task.dataset,
+        device,
+        placement.threads,
+        task.plugins,
+        task.init_from,
+        task.tag,
+        placement.tensorboard,
     )

@@ -20,6 +20,7 @@ from gnnkit.executors import Executor
 from gnnkit.executors.base import Endings, eventually
 from gnnkit.experiment.protocols import has_lost, is_settled, known_specs, next_specs, undecided_folds
 from gnnkit.experiment.runner import Placement, RunTask, train_task
+from gnnkit.files.tensorboard import CurveLog
 
 State = Literal["trained", "skipped", "failed", "done", "running", "pending"]
 
@@ -85,6 +86,8 @@ def carry_out(
     """
     if executor is None:
         _verify_finished(tasks, runs_dir)
+    if placement.tensorboard:
+        _log_finished(tasks, runs_dir, placement.tensorboard)
     worker, tried = _Worker(runs_dir.absolute(), placement), set[str]()
     patient = executor is not None
     while stage := _ready(tasks, runs_dir, tried):
@@ -139,6 +142,13 @@ def _verify_finished(tasks: Sequence[RunTask], runs_dir: Path) -> None:
         if not spec.is_selection and (folder := RunFolder.of(spec, runs_dir)).finished:
             folder.verify_checkpoints(folder.result())
             log.info("Skipping %s, which is finished", folder.path)
+
+
+def _log_finished(tasks: Sequence[RunTask], runs_dir: Path, tensorboard: Path) -> None:
+    """So that the live curves have those of the skipped runs beside them."""
+    for each in states(tasks, runs_dir, verify_candidates=False):
+        if each.state == "done" and (history := (folder := RunFolder(each.path)).history()):
+            CurveLog(tensorboard, folder.record()).update(history)
 
 
 def _in_turn(stage: Sequence[RunTask], runs_dir: Path, placement: Placement) -> Endings[RunTask]:

@@ -16,6 +16,7 @@ from gnnkit.experiment.plan import DEFAULT_SEED, plan_runs
 from gnnkit.experiment.runner import Placement, Run, RunTask
 from gnnkit.experiment.scheduler import carry_out, failures, try_models
 from gnnkit.experiment.starting_point import StartingPoint
+from gnnkit.files.tensorboard import logs_folder
 from gnnkit.plugins.kept import keep_plugins, why_stale
 from gnnkit.recipes.catalog import find_model
 from gnnkit.recipes.caveats import caveats
@@ -59,6 +60,7 @@ def train(
     cpu: bool = False,
     threads: int | None = None,
     jobs: int = 1,
+    tensorboard: PathLike | None = None,
     data_dir: PathLike | None = None,
     runs_dir: PathLike | None = None,
     catalog: PathLike | None = None,
@@ -67,6 +69,7 @@ def train(
 
     Under the nested protocol, `grid` holds the candidates, and only the final runs are returned.
     `init_from` is a run whose weights they start with. `tag` labels them, finished ones too, and is in no id.
+    `tensorboard` names a folder that gets their curves as they train.
     """
     from gnnkit.training.runtime import choose_device
 
@@ -74,8 +77,9 @@ def train(
         raise InputError("give --seed or --seeds, not both")
     shared_out = max(available_cores() // max(jobs, 1), 1)
     resources = Resources(jobs, shared_out if threads is None else threads, gpus=gpu is None and not cpu)
-    # These two come first, so that a slip is not found only after a dataset has been generated.
+    # These come first, so that a slip is not found only after a dataset has been generated.
     entry, device = find_model(model), choose_device(gpu, cpu)
+    logs = None if tensorboard is None else logs_folder(tensorboard)
     start = None if init_from is None else StartingPoint.at(init_from, entry)
     dataset, root = open_dataset(dataset, data_dir, catalog), runs_folder(runs_dir)
     specs = plan_runs(
@@ -103,7 +107,7 @@ def train(
         for spec in specs
     ]
     executor = make_executor("local", resources, root) if jobs > 1 else None
-    placement = Placement(gpu, cpu, resources.threads if executor else threads)
+    placement = Placement(gpu, cpu, resources.threads if executor else threads, logs)
     if executor or entry.plugins:  # else the run itself raises the slip, and the data is read only once
         try_models(tasks, root, placement)
     outcomes = carry_out(tasks, root, executor, placement)

@@ -49,6 +49,7 @@ def report(
     plot: PathLike | Iterable[PathLike] = (),
     figure: str | Iterable[str] = (),
     tensorboard: PathLike | None = None,
+    mlflow: PathLike | None = None,
     with_baselines: bool = False,
     with_published: bool = False,
     save_records: PathLike | None = None,
@@ -64,6 +65,7 @@ def report(
     `tensorboard` names a folder for the runs' histories as TensorBoard logs, and `save_records` one for
     their records, which describe the datasets in `data_dir`.
     `with_baselines` adds the shipped records that fit, and `with_published` the papers' scores.
+    `mlflow` names a store that gets the finished runs.
     """
     which = cast(Which, choose(score, ("best", "last"), "score"))
     if ddof not in (0, 1):
@@ -115,6 +117,10 @@ def report(
         from gnnkit.reporting.tensorboard import write_logs
 
         write_logs(found, Path(tensorboard))
+    if mlflow is not None:
+        from gnnkit.reporting.mlflow import export_runs
+
+        export_runs(found.finished, str(mlflow))
     return made
 
 

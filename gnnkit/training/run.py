@@ -22,6 +22,7 @@ from gnnkit.core.runs import EngineChoice, Environment, Failure, RunFolder, RunI
 from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
+from gnnkit.files.tensorboard import CurveLog
 from gnnkit.plugins.finding import Plugins
 from gnnkit.plugins.kept import keep_plugins
 from gnnkit.training.caveats import ignored_edge_weights, is_benchmark
@@ -49,6 +50,7 @@ def execute(
     plugins: Plugins = (),
     init_from: Path | None = None,
     tag: str | None = None,
+    tensorboard: Path | None = None,
 ) -> RunResult:
     check_precision(spec.settings.train.precision, device)
     dataset.verify_once()
@@ -81,7 +83,8 @@ def execute(
                 if not resumed and engine != info.engine:
                     info = msgspec.structs.replace(info, engine=engine)
                     write_json(folder.info_file, info)
-                trainer.fit(train, val, partial(_save, folder, model, trainer, train))
+                curves = CurveLog(tensorboard, info) if tensorboard else None
+                trainer.fit(train, val, partial(_save, folder, model, trainer, train, curves))
                 if not is_benchmark(dataset):
                     caveats += _warn(ignored_edge_weights(model, dataset.schema, val))
                 reached = trainer.position, trainer.schedule, trainer.best
@@ -197,7 +200,9 @@ def _resumed(
     return Trainer(model.header.spec, model.network, engine, header.position, tensors["best"]), chosen
 
 
-def _save(folder: RunFolder, model: Model, trainer: Trainer, train: BatchSource) -> None:
+def _save(
+    folder: RunFolder, model: Model, trainer: Trainer, train: BatchSource, curves: CurveLog | None
+) -> None:
     """`last` holds the best weights too, so that one rename saves all that a resume needs."""
     save_checkpoint(
         folder.checkpoint_file("last"),
@@ -208,6 +213,8 @@ def _save(folder: RunFolder, model: Model, trainer: Trainer, train: BatchSource)
         sampler=train.state() if isinstance(train, Sampler) else {},
     )
     write_json(folder.history_file, trainer.position.history)
+    if curves:
+        curves.update(trainer.position.history)
 
 
 def _conclude(

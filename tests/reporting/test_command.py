@@ -139,7 +139,7 @@ def test_tensorboard_reads_the_histories_back(cli, folders):
 
 def test_tensorboard_names_its_extra_when_missing(cli, folders, monkeypatch):
     write_history(folders[0], [0.5])
-    monkeypatch.setitem(sys.modules, "tensorboard.compat.proto.event_pb2", None)
+    monkeypatch.setitem(sys.modules, "tensorboard", None)
     done = cli("report", "--tensorboard", "logs")
     assert done.exit_code == 2 and "pip install tensorboard" in done.stderr
 

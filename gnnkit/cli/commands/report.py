@@ -70,6 +70,12 @@ def command(
     tensorboard: Annotated[
         Path | None, typer.Option("--tensorboard", metavar="DIR", help="Also write TensorBoard logs there.")
     ] = None,
+    mlflow: Annotated[
+        str | None,
+        typer.Option(
+            "--mlflow", metavar="STORE", help="Also export to MLflow: a .db file or a tracking URI."
+        ),
+    ] = None,
     with_baselines: Annotated[
         bool, typer.Option("--with-baselines", help="Add gnnkit's own results on the same data and protocol.")
     ] = False,
@@ -106,6 +112,7 @@ def command(
         figure=figure or (),
         format=format,
         tensorboard=tensorboard,
+        mlflow=mlflow,
         with_baselines=with_baselines,
         with_published=with_published,
         save_records=save_records,

@@ -34,6 +34,7 @@ def command(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Like --status, and check that each model can be built.")
     ] = False,
+    tensorboard: options.LiveCurves = None,
     data_dir: options.DataDir = None,
     runs_dir: options.RunsDir = None,
     catalog: options.Catalog = None,
@@ -53,6 +54,7 @@ def command(
         quick=quick,
         status=status,
         dry_run=dry_run,
+        tensorboard=tensorboard,
         data_dir=data_dir,
         runs_dir=runs_dir,
         catalog=catalog,

@@ -44,6 +44,7 @@ def command(
         int | None, typer.Option("--threads", help="CPU threads. Default: by the size of a batch.")
     ] = None,
     jobs: Annotated[int, typer.Option("--jobs", help="Seeds or folds to train side by side.")] = 1,
+    tensorboard: options.LiveCurves = None,
     data_dir: options.DataDir = None,
     runs_dir: options.RunsDir = None,
     catalog: options.Catalog = None,
@@ -76,6 +77,7 @@ def command(
             cpu=cpu,
             threads=threads,
             jobs=jobs,
+            tensorboard=tensorboard,
             data_dir=data_dir,
             runs_dir=runs_dir,
             catalog=catalog,

@@ -14,6 +14,7 @@ from gnnkit.experiment.sweep.study import read_study
 from gnnkit.experiment.sweep.study_plan import distinct_tasks, plan_study
 from gnnkit.experiment.sweep.study_runs import StudyRun, study_runs
 from gnnkit.experiment.sweep.winners import Winner, winners
+from gnnkit.files.tensorboard import logs_folder
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ def sweep(
     quick: bool = False,
     status: bool = False,
     dry_run: bool = False,
+    tensorboard: PathLike | None = None,
     data_dir: PathLike | None = None,
     runs_dir: PathLike | None = None,
     catalog: PathLike | None = None,
@@ -42,13 +44,15 @@ def sweep(
 
     `status` only looks at the runs. `dry_run` also builds each model that would be trained.
     `quick` takes one seed, two epochs and a small copy of each dataset, to see that the study runs.
+    `tensorboard` names a folder that gets the runs' curves as they train.
     """
     read, root = read_study(study), runs_folder(runs_dir)
+    logs = None if tensorboard is None else logs_folder(tensorboard)
     options = (read.slurm if normalise(on) == "slurm" else {}) | dict(slurm or {})
     executor = make_executor(on, Resources(jobs, threads, gpus=not cpu), root, options)
     cells = plan_study(read, data_dir, catalog, generating=not (status or dry_run), quick=quick)
     tasks = distinct_tasks(cells)
-    placement = Placement(cpu=cpu, threads=threads)
+    placement = Placement(cpu=cpu, threads=threads, tensorboard=logs)
     if dry_run or not status:
         cell_of = {task.spec.row_id: cell for cell in reversed(cells) for task in cell.tasks}
         try_models(tasks, root, placement, lambda spec: cell_of[spec.row_id].blaming())
