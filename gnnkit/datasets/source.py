@@ -191,6 +191,7 @@ SOURCES: LazyTable[Source] = LazyTable(
         "cifar10": "gnnkit.datasets.images.cifar10",
         "mnist": "gnnkit.datasets.images.mnist",
         "superpixel": "gnnkit.datasets.images.superpixel",
+        "heterophilous": "gnnkit.datasets.published.heterophilous",
         "official": "gnnkit.datasets.published.official",
         "planetoid": "gnnkit.datasets.published.planetoid",
         "tu": "gnnkit.datasets.published.tu.source",

@@ -26,7 +26,7 @@ from gnnkit.core.files import describe_os_error, encoding_of
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm")
 
 _TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-_ZIPPED_FILES = (".pt", *WORKBOOK_ENDINGS)
+_ZIPPED_FILES = (".pt", ".npz", *WORKBOOK_ENDINGS)
 _GZIP_MAGIC = b"\x1f\x8b"
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError)
 _BLOCK = 1 << 20

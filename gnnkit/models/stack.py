@@ -14,7 +14,7 @@ from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
 from gnnkit.models.virtual_node import VirtualNode
-from gnnkit.nn import Context, Layer, Tail
+from gnnkit.nn import Context, Layer, Linear, Tail
 from gnnkit.nn.encoders import NO_FACTORS, StateFactors
 from gnnkit.nn.modules import has_hooks
 
@@ -26,11 +26,15 @@ _JUMPS: dict[str, Callable[[list[Tensor]], Tensor]] = {
 
 
 class Block(nn.Module):
-    """A layer and its tail. The residual is left out where the width changes."""
+    """A layer and its tail. The residual is left out where the width changes.
 
-    def __init__(self, layer: Layer, ctx: Context) -> None:
+    With `linear_skip`, a linear map of the input joins the layer's output before the tail.
+    """
+
+    def __init__(self, layer: Layer, ctx: Context, *, linear_skip: bool = False) -> None:
         super().__init__()
         self.layer, self.ctx = layer, ctx
+        self.skip = Linear(ctx.d_in, ctx.d_out) if linear_skip else None
         if layer.normalises_itself:
             ctx = replace(ctx, batch_norm=False, size_norm=False, dropout=0.0)
         self.tail = None if layer.owns_tail else Tail(ctx)
@@ -39,7 +43,7 @@ class Block(nn.Module):
     @property
     def is_fused(self) -> bool:
         """`with_tails` reads its modules' weights without calling them, which would pass a hook over."""
-        return "with_tails" in vars(type(self.layer)) and not has_hooks(self)
+        return "with_tails" in vars(type(self.layer)) and self.skip is None and not has_hooks(self)
 
     def forward(
         self, g: Graph, h: Tensor, e: Tensor | None, factors: StateFactors = NO_FACTORS
@@ -48,6 +52,7 @@ class Block(nn.Module):
             tails = [tail for tail in (self.tail, self.edge_tail) if tail is not None]
             return self.layer.with_tails(g, h, e, tails, factors)
         z, new_e = self.layer(g, h, e)
+        z = z if self.skip is None else z + self.skip(h)
         # No head reads the last edge state.
         if self.edge_tail is not None and e is not None and not self.ctx.is_last:
             new_e = self.edge_tail(g, new_e, self.ctx.skip(e))
@@ -57,7 +62,7 @@ class Block(nn.Module):
 class Stack(ReadsInputs):
     accepts_padding = True
 
-    def __init__(self, plan: Blueprint, *, encoding_share: Fraction = 0.0) -> None:
+    def __init__(self, plan: Blueprint, *, encoding_share: Fraction = 0.0, linear_skip: bool = False) -> None:
         super().__init__(plan, encoding_share)
         settings, layer = plan.settings, plan.layer
         assert layer is not None
@@ -68,7 +73,7 @@ class Stack(ReadsInputs):
             ctx = plan.context(d_in, d_out, index=index, d_edge=d_edge, edge_types=self.edge_types)
             if ctx.is_last and settings.head == "none":
                 ctx = replace(ctx.bare(), gives_logits=True)
-            self.blocks.append(Block(plan.make_layer(ctx), ctx))
+            self.blocks.append(Block(plan.make_layer(ctx), ctx, linear_skip=linear_skip))
             d_edge = ctx.d_out if layer.updates_edges else d_edge
 
         self.jk, self.read_all_layers = settings.jk, settings.head == "all-layers" and not settings.jk
@@ -91,10 +96,14 @@ class Stack(ReadsInputs):
             factors = NO_FACTORS
         del e  # it may be the largest array of all
         levels, read = {}, [_JUMPS[self.jk]([*earlier, h])] if self.jk else [*earlier, h]
+        read = [self.before_head(g, state) for state in read]
         for level, heads in zip(self.levels, self.heads, strict=True):
             first, *others = (head(g, state) for head, state in zip(heads.children(), read, strict=True))
             levels[level] = sum(others, first)
         return Output(levels)
+
+    def before_head(self, g: Graph, h: Tensor) -> Tensor:
+        return h
 
     def first_layer(self) -> nn.Module:
         return self.blocks[0]

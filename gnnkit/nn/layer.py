@@ -73,7 +73,7 @@ class Layer(AddsLosses):
     # The layer applies the norms and dropout that its context asks for, so the stack does not.
     normalises_itself: ClassVar[bool] = False
     # The layer applies the activation and the residual too, to nodes and edges, so the stack adds nothing.
-    owns_tail: ClassVar[bool] = False
+    owns_tail: bool = False
     # `e` is a state as wide as `h`, to which the stack gives the same tail. Without edge features it
     # starts from a constant.
     updates_edges: ClassVar[bool] = False

@@ -16,7 +16,7 @@ from gnnkit.recipes.model_classes import WHOLE
 from gnnkit.recipes.sampler_arguments import ARGUMENTS, sampler_arguments
 
 # These average over whichever neighbours they are given, so a uniform sample needs no weights.
-_AVERAGING_LAYERS = ("gcn_mean", "graphsage", "gat")
+_AVERAGING_LAYERS = ("gcn_mean", "graphsage", "gat", "gat_sep", "gatv2")
 
 
 def checked_batching(
@@ -80,9 +80,12 @@ def _why_unsuitable(model: ModelEntry, dataset: Dataset, settings: Settings) -> 
     if sampler == "cluster-gcn":
         reasons["it needs METIS: pip install pymetis"] = not importlib.util.find_spec("pymetis")
     elif sampler == "node-wise":
-        reasons["it suits gcn, gcn-mean, graphsage and gat; cluster-gcn suits any layer"] = layer not in (
-            "gcn",
-            *_AVERAGING_LAYERS,
+        reasons["it suits gcn, gcn-mean, graphsage and the GATs; cluster-gcn suits any layer"] = (
+            layer
+            not in (
+                "gcn",
+                *_AVERAGING_LAYERS,
+            )
         )
     else:
         reasons["it estimates GCN's own sum, so it suits only gcn; cluster-gcn suits any layer"] = (

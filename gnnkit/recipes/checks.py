@@ -11,7 +11,8 @@ from gnnkit.features.registry import find_feature, parse_features
 from gnnkit.recipes.catalog import ModelEntry
 from gnnkit.recipes.model_classes import WHOLE
 
-_STACKS = ("stack", "relational", "spectral", "unsupervised_sage")  # the stack, and the networks made of one
+# The stack, and the networks made of one.
+_STACKS = ("stack", "appnp", "relational", "spectral", "unsupervised_sage")
 
 
 def check_pair(model: ModelEntry, dataset: Dataset) -> None:
@@ -126,6 +127,9 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
     if entry.network == "encode_process_decode":
         decided = ("model.layers", "model.last_width", "model.readout", "model.head")
         return "the encode-process-decode network has its own depth and heads" if key in decided else None
+    if entry.network == "pre_norm":
+        decided = ("model.batch_norm", "model.size_norm", "model.last_width", "model.input_map")
+        return "the pre-norm network has layer norms, and one width throughout" if key in decided else None
     if entry.network not in _STACKS:
         return None
     headless = model.head == "none" or entry.network == "unsupervised_sage"
@@ -140,7 +144,7 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
             return "the only layer gives the logits"
         case "model.width" | "model.params" if only_logits and raw:
             return "the only layer maps the inputs to the logits"
-        case "model.args.heads" if entry.layer == "gat" and model.layers == 1:
+        case "model.args.heads" if entry.layer in ("gat", "gatv2") and model.layers == 1:
             return "the last layer has one head"
     return None
 

@@ -12,8 +12,10 @@ LAYERS: LazyTable[Any] = LazyTable(
         "chebnet": "gnnkit.layers.chebnet:ChebNet",
         "edge_network": "gnnkit.layers.edge_network:EdgeNetwork",
         "gat": "gnnkit.layers.gat:GAT",
+        "gat_sep": "gnnkit.layers.gat_sep:SeparatedGAT",
         "gatedgcn": "gnnkit.layers.gatedgcn:GatedGCN",
         "gatedgcn_plus": "gnnkit.layers.gatedgcn_plus:GatedGCNPlus",
+        "gatv2": "gnnkit.layers.gatv2:GATv2",
         "gcn": "gnnkit.layers.gcn:GCN",
         "gcn_mean": "gnnkit.layers.gcn_mean:MeanGCN",
         "gin": "gnnkit.layers.gin:GIN",
@@ -29,19 +31,23 @@ LAYERS: LazyTable[Any] = LazyTable(
         "monet": "gnnkit.layers.monet:MoNet",
         "pna": "gnnkit.layers.pna:PNA",
         "rgcn": "gnnkit.layers.rgcn:RGCN",
+        "sgc": "gnnkit.layers.sgc:SGC",
         "spectral": "gnnkit.layers.spectral:Spectral",
     }
 )
 
 NETWORKS: LazyTable[Any] = LazyTable(
     {
+        "appnp": "gnnkit.models.networks.appnp:APPNP",
         "deepset": "gnnkit.models.networks.deepset:DeepSet",
         "deepwalk": "gnnkit.models.networks.deepwalk:DeepWalk",
         "diffpool": "gnnkit.models.networks.diffpool:DiffPool",
         "encode_process_decode": "gnnkit.models.networks.encode_process_decode:EncodeProcessDecode",
         "fingerprint": "gnnkit.models.networks.fingerprint:Fingerprint",
+        "gcnii": "gnnkit.models.networks.gcnii:GCNII",
         "gfn": "gnnkit.models.networks.gfn:GFN",
         "mpnn": "gnnkit.models.networks.mpnn:MPNN",
+        "pre_norm": "gnnkit.models.networks.pre_norm:PreNorm",
         "relational": "gnnkit.models.networks.relational:Relational",
         "sagpool": "gnnkit.models.networks.sagpool:SAGPool",
         "spectral": "gnnkit.models.networks.spectral:SpectralCNN",

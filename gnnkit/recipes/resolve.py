@@ -21,7 +21,7 @@ from gnnkit.recipes.model_classes import WHOLE
 
 DEFAULT_RECIPE = "default"
 DEFAULT_BUDGET = 100_000
-NETWORKS = ("stack", "encode-process-decode")  # those that take any layer
+NETWORKS = ("stack", "encode-process-decode", "pre-norm")  # those that take any layer
 
 _NETWORK = "model.network"
 _BUDGET = ("params", "model.params")
@@ -59,7 +59,8 @@ class Recipe:
     def __init__(self, model: ModelEntry, dataset: Dataset, name: str | None = None) -> None:
         check_pair(model, dataset)
         self.model, self.dataset, self._rules = model, dataset, _rules(model, dataset)
-        known = {DEFAULT_RECIPE, *(rule.recipe for rule in self._rules if rule.recipe)}
+        usable = [rule for rule in self._rules if model.network == "stack" or _NETWORK not in rule.set]
+        known = {DEFAULT_RECIPE, *(rule.recipe for rule in usable if rule.recipe)}
         self.name = choose(name or DEFAULT_RECIPE, known, f"recipe for {model.name} on {dataset.name}:")
         self._usual_network = network = _network(model, self._rules, DEFAULT_RECIPE)
         self._default = _at_own_budget(_for(network, model, self._rules), DEFAULT_RECIPE, dataset).flat()
@@ -168,7 +169,8 @@ def _network(model: ModelEntry, rules: list[Rule], recipe: str, asked: object = 
         if asked is not None and normalise(str(asked)) != normalise(model.network):
             raise InputError(f"setting {_NETWORK} cannot be changed for {model.name}", about=_NETWORK)
         return model.network
-    chosen = [rule.set[_NETWORK] for rule in rules if _NETWORK in rule.set and rule.recipe in (None, recipe)]
+    choosing = [rule for rule in rules if _NETWORK in rule.set]
+    chosen = [rule.set[_NETWORK] for name in (None, recipe) for rule in choosing if rule.recipe == name]
     return choose(str(["stack", *chosen][-1] if asked is None else asked), NETWORKS, _NETWORK)
 
 

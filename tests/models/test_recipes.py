@@ -38,7 +38,16 @@ FIELDS = {
     "dd": (types("node", 89), types("graph", 2, "target")),
     "cora": (numbers("node", 1433), types("node", 7, "target")),
     "citeseer": (numbers("node", 3703), types("node", 6, "target")),
+    "pubmed": (numbers("node", 500), types("node", 3, "target")),
+    "minesweeper": (numbers("node", 7), types("node", 2, "target")),
+    "tolokers": (numbers("node", 10), types("node", 2, "target")),
+    "roman": (numbers("node", 300), types("node", 18, "target")),
+    "amazon": (numbers("node", 300), types("node", 5, "target")),
+    "questions": (numbers("node", 301), types("node", 2, "target")),
+    "chameleon": (numbers("node", 2325), types("node", 5, "target")),
+    "squirrel": (numbers("node", 2089), types("node", 5, "target")),
 }
+ONE_GRAPH = {name for name, each in load_catalog().items() if each.published and each.published.graphs == 1}
 SIX = ("zinc", "pattern", "cluster", "mnist", "cifar10", "tsp")
 
 
@@ -54,7 +63,7 @@ class Described:
         self.schema = Schema(FIELDS[self.entry.partition("-")[0]])
 
     def __len__(self):
-        return 1 if self.entry in ("cora", "citeseer") else 100
+        return 1 if self.entry in ONE_GRAPH else 100
 
 
 def resolved(model, entry, overrides=None, recipe=None, params=None):

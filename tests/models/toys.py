@@ -27,6 +27,7 @@ BONDS = Field("x", "edge", "input", "int64", vocabulary=numbered(3))
 FORMS = {name: (name, {}) for name in list_models() if name not in classic_exemptions.NOT_NEURAL} | {
     "graphsage/mean": ("graphsage", {"model.args.aggregator": "mean"}),
     "graphsage/lstm": ("graphsage", {"model.args.aggregator": "lstm"}),
+    "gat/pre-norm": ("gat", {"model.network": "pre-norm"}),
     "gps/gine": ("gps", {"model.args.local": "gine"}),
     "gin/encode-process-decode": ("gin", {"model.network": "encode-process-decode"}),
     "pna/encode-process-decode": ("pna", {"model.network": "encode-process-decode"}),
@@ -76,10 +77,10 @@ def recipe_of(form, dataset):
     return plan_runs(name, dataset, settings=own)[0].settings.flat()
 
 
-def built(form, dataset, settings=None):
+def built(form, dataset, settings=None, recipe=None):
     name, own = FORMS.get(form, (form, {}))
     small = {"model.width": 40} | {key: _QUICKER[key] for key in _QUICKER.keys() & recipe_of(form, dataset)}
-    spec = plan_runs(name, dataset, settings=small | own | (settings or {}))[0]
+    spec = plan_runs(name, dataset, settings=small | own | (settings or {}), recipe=recipe)[0]
     parts = Parts(dataset, spec, CPU)
     train, statistics = parts.for_training()
     model = new_model(spec, parts.schema, statistics, CPU)

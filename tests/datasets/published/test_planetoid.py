@@ -52,7 +52,11 @@ def test_files_that_do_not_fit_together_are_refused(changes, cause):
 
 @pytest.mark.parametrize(
     ("name", "shape", "edges", "train", "unlabelled"),
-    [("cora", (2708, 1433), 10556, 140, 0), ("citeseer", (3327, 3703), 9104, 120, 15)],
+    [
+        ("cora", (2708, 1433), 10556, 140, 0),
+        ("citeseer", (3327, 3703), 9104, 120, 15),
+        ("pubmed", (19717, 500), 88648, 60, 0),
+    ],
 )
 def test_real_graphs_are_as_published_and_as_pyg_reads_them(real_data, name, shape, edges, train, unlabelled):
     dataset = generate(name, source=real_data / "planetoid" / f"{name}.zip")

@@ -1,0 +1,24 @@
+"""The ends of the stack, for networks that have another middle."""
+
+from torch import Tensor
+
+from gnnkit.core.errors import InputError
+from gnnkit.graph import Graph
+from gnnkit.models.context import ModelContext
+from gnnkit.models.inputs import ReadsInputs
+from gnnkit.models.network import Output
+
+
+class Headed(ReadsInputs):
+    """`encode` gives the first states, and `predict` reads the last ones."""
+
+    def add_heads(self, plan: ModelContext, width: int) -> None:
+        if (kind := plan.settings.head) not in ("linear", "mlp"):
+            raise InputError(
+                f"in this network, model.head is 'linear' or 'mlp', not {kind!r}", about="model.head"
+            )
+        self.levels, self.head = list(plan.outputs), plan.head(width)
+
+    def predict(self, g: Graph, h: Tensor) -> Output:
+        found = self.head(g, h)
+        return Output(found if isinstance(found, dict) else {self.levels[0]: found})
