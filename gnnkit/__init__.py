@@ -22,6 +22,7 @@ _API: LazyTable[Any] = LazyTable(
         "sweep": "gnnkit.experiment.sweep.sweep:sweep",
         "check": "gnnkit.diagnostics.check.check:check",
         "Graph": "gnnkit.graph:Graph",
+        "GraphRecord": "gnnkit.data.records:GraphRecord",
         "Context": "gnnkit.nn:Context",
         "Layer": "gnnkit.nn:Layer",
         "Model": "gnnkit.models.network:Model",

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from gnnkit.core.spec import Settings
+from gnnkit.core.spec import SECTIONS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -49,6 +49,6 @@ def test_links_lead_somewhere(page):
 
 def test_every_setting_is_in_the_table():
     table = (ROOT / "docs" / "training.md").read_text()
-    for section in msgspec.structs.fields(Settings):
-        for field in msgspec.structs.fields(section.type):
-            assert f"`{section.name}.{field.name}" in table
+    for section, kind in SECTIONS.items():
+        for field in msgspec.structs.fields(kind):
+            assert f"`{section}.{field.name}" in table

@@ -29,7 +29,7 @@ def test_the_commands_in_its_docstring_run(cli, example):
     docstring = ast.get_docstring(ast.parse(example.read_text()))
     commands = [shlex.split(line)[1:] for line in docstring.splitlines() if line.startswith("gnnkit ")]
     for command in commands:
-        result = cli(*command, *["--epochs=1"] * (command[0] == "train"))
+        result = cli(*command, *{"train": ["--epochs=1"], "sweep": ["--dry-run"]}.get(command[0], []))
         assert result.exit_code == 0, result.stderr
     assert list(Path("runs").rglob("result.json"))
     assert f"(../examples/{example.name})" in (ROOT / "docs" / "extending.md").read_text()

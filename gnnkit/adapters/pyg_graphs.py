@@ -32,7 +32,7 @@ _STRUCTURE = ("edge_index", "num_nodes")
 _ALWAYS_OF_NODES = ("x", "pos", "z", "normal")  # by PyG's conventions
 
 
-def _import_data() -> ModuleType:
+def import_data() -> ModuleType:
     try:
         import torch_geometric.data
     except ImportError as error:
@@ -59,7 +59,7 @@ def read(path: Path, limits: Limits) -> list[GraphRecord]:
 def read_objects(given: object, name: Path, limits: Limits) -> list[GraphRecord]:
     """From what a file could hold, where a `Batch`, a dataset or a loader may stand for a list."""
     with _naming(name):
-        return _records(as_saved(given, _import_data()), name, limits)
+        return _records(as_saved(given, import_data()), name, limits)
 
 
 @contextmanager
@@ -71,7 +71,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _records(saved: Any, path: Path, limits: Limits) -> list[GraphRecord]:
-    data = _import_data()
+    data = import_data()
     graphs, beside = unpack(saved, data)
     sizes = [_sizes(data.Data.from_dict(graph), number, path, limits) for number, graph in enumerate(graphs)]
     arrays = [
@@ -130,7 +130,7 @@ def _with_masks(arrays: dict[str, Array], size: dict[Level, int]) -> dict[str, A
 
 
 def _load(path: Path, limits: Limits) -> Any:
-    data = _import_data()
+    data = import_data()
     limits.check_unpacked(path.stat().st_size, path)
     if zipfile.is_zipfile(path):
         with explaining_damage(path), zipfile.ZipFile(path) as archive:
@@ -225,7 +225,7 @@ def _may_be_of_edges(key: str, pairs: Sequence[tuple[Array, dict[Level, int]]]) 
 
 
 def write(records: Sequence[GraphRecord], path: Path) -> None:
-    data = _import_data()
+    data = import_data()
     graphs = []
     for record in records:
         arrays = {**record.node, **record.edge, **{key: v[np.newaxis] for key, v in record.graph.items()}}

@@ -24,7 +24,8 @@ from gnnkit.data.columns import take
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns, Part, Split
 from gnnkit.data.schema import MISSING_CLASS, Level, Schema
-from gnnkit.features.registry import stored_features, with_feature_fields
+from gnnkit.plugins.finding import Plugins
+from gnnkit.preprocessing.pipeline import Pipeline, Preprocessed
 
 
 def visible_schema(schema: Schema, settings: DataSettings) -> Schema:
@@ -68,13 +69,20 @@ class Parts:
     """`fitted` are a trained run's statistics. Without them, inputs are scaled by this training part."""
 
     def __init__(
-        self, dataset: Dataset, spec: RunSpec, device: torch.device, fitted: Statistics | None = None
+        self,
+        dataset: Dataset,
+        spec: RunSpec,
+        device: torch.device,
+        fitted: Statistics | None = None,
+        plugins: Plugins = (),
     ) -> None:
         self.dataset, self.spec, self.device = dataset, spec, device
         self._scalings: Scalings | None = fitted.inputs if fitted else None
         self._warned: set[str] = set()
         data = spec.settings.data
-        self.schema = with_feature_fields(visible_schema(dataset.schema, data), data.features)
+        self.pipeline = Pipeline(visible_schema(dataset.schema, data), spec.settings, plugins)
+        self.preprocessed = Preprocessed(dataset, self.pipeline)
+        self.schema = self.pipeline.schema
         self.split = split_of(dataset, spec)
         limit = memory_limit(data.max_memory)
         if device.type == "cuda" and data.max_memory is None:
@@ -161,18 +169,19 @@ class Parts:
 
     def _streamed(self, part: Part, read: Callable[[Array], GraphColumns]) -> Streamed:
         members, backend = self.members(part), self.spec.settings.train.backend
-        return Streamed(self.dataset, members, read, self.prepare, self.schema, self.device, backend)
+        dataset = self.preprocessed.dataset
+        return Streamed(dataset, members, read, self.prepare, self.schema, self.device, backend)
 
     @cached_property
     def _all_graphs(self) -> GraphColumns:
         return self._graphs(None)
 
     def _graphs(self, indices: Array | None) -> GraphColumns:
-        features = self.spec.settings.data.features
-        return stored_features(self.dataset, features, self.dataset.read(indices), indices)
+        return self.preprocessed.read(indices)
 
     def _bytes_held(self) -> int:
-        manifest = self.dataset.manifest
+        dataset = self.preprocessed.dataset
+        manifest = dataset.manifest
         rows = {"node": manifest.nodes, "edge": manifest.edges, "graph": manifest.graphs}
-        derived = set(self.schema.fields) - set(self.dataset.schema.fields)
-        return self.dataset.nbytes + sum(4 * field.width * rows[field.level] for field in derived)
+        derived = set(self.schema.fields) - set(dataset.schema.fields)
+        return dataset.nbytes + sum(4 * field.width * rows[field.level] for field in derived)

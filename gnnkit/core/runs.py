@@ -109,6 +109,8 @@ class RunInfo(Keyed, frozen=True, kw_only=True):
     engine: EngineChoice = EngineChoice()
     started: str | None = None  # ISO 8601, in UTC
     continued_from: str | None = None  # the id of the shorter run that gave its first epochs
+    higher_is_better: bool | None = None  # of a user's metric, whose code a report never imports
+    preprocessing: dict[str, float] = {}  # the seconds that each encoding or rewiring of a user's took, once
 
     @property
     def start_time(self) -> float:

@@ -91,6 +91,15 @@ class DataSettings(Frozen, frozen=True):
     row_normalise: bool = False
     standardise: bool | None = None  # the stored numeric inputs; None: those that the dataset marks
     max_memory: Count | str | None = None  # bytes, or "2GB". It changes no batch, so it is in no id
+    transform: str | None = None  # a user's rewiring
+
+
+SECTIONS: dict[str, Any] = {
+    "model": ModelSettings,
+    "optim": OptimSettings,
+    "train": TrainSettings,
+    "data": DataSettings,
+}
 
 
 class Settings(Frozen, frozen=True):
@@ -98,6 +107,7 @@ class Settings(Frozen, frozen=True):
     optim: OptimSettings
     train: TrainSettings
     data: DataSettings
+    sources: dict[str, str] = {}  # the hash of each user's function that the sections name
 
     @property
     def identity(self) -> "Settings":
@@ -107,8 +117,8 @@ class Settings(Frozen, frozen=True):
     def flat(self) -> dict[str, Any]:
         """Every setting under its dotted name, defaults included, as JSON would hold it."""
         values = {}
-        for section, settings in msgspec.structs.asdict(self).items():
-            for name, value in msgspec.structs.asdict(settings).items():
+        for section in SECTIONS:
+            for name, value in msgspec.structs.asdict(getattr(self, section)).items():
                 if isinstance(value, dict):
                     values.update({f"{section}.{name}.{key}": each for key, each in value.items()})
                 else:

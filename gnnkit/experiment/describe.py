@@ -9,6 +9,7 @@ from gnnkit.batching.parts import Parts
 from gnnkit.core.spec import Published
 from gnnkit.data.dataset import Dataset
 from gnnkit.experiment.plan import plan_runs
+from gnnkit.plugins.shelf import Shelf
 from gnnkit.recipes.catalog import ModelEntry
 from gnnkit.recipes.caveats import caveats
 from gnnkit.training.model import new_model
@@ -28,9 +29,11 @@ class ModelDescription:
 
 def describe_model(model: ModelEntry, dataset: Dataset, **options: Any) -> ModelDescription:
     """`options` are those of `plan_runs`."""
-    spec, cpu = plan_runs(model, dataset, **options)[0], torch.device("cpu")
-    parts = Parts(dataset, spec, cpu)
-    built = new_model(spec, parts.schema, parts.for_training()[1], cpu, model.plugins)
+    shelf, cpu = Shelf(), torch.device("cpu")
+    spec = plan_runs(model, dataset, shelf=shelf, **options)[0]
+    plugins = model.plugins + shelf.plugins
+    parts = Parts(dataset, spec, cpu, plugins=plugins)
+    built = new_model(spec, parts.schema, parts.for_training()[1], cpu, plugins)
     return ModelDescription(
         spec.model.name,
         dataset.name,

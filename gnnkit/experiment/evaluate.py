@@ -29,7 +29,7 @@ from gnnkit.plugins.naming import CodeMissing, NamedCode, Names
 from gnnkit.tasks.multitask import Multitask, compare_with_mean
 from gnnkit.tasks.tours import has_tours, tour_details
 from gnnkit.training.engines.eager import run_over
-from gnnkit.training.model import Model, load_model
+from gnnkit.training.model import Model, load_model, schema_difference
 from gnnkit.training.runtime import choose_device, repeatable
 
 ALL = "all"
@@ -90,7 +90,9 @@ def evaluate(
         data.verify_once()
         if dataset is not None:
             data = in_terms_of(trained.header, data, run, whole=split == ALL)
-        parts = Parts(data, spec_for(data, trained.header.spec), device, trained.header.statistics)
+        parts = Parts(data, spec_for(data, trained.header.spec), device, trained.header.statistics, plugins)
+        if difference := schema_difference(trained.header.schema, parts.schema, "input"):
+            raise InputError(f"on {data.name}, {difference}", path=run.path)
         if data.content_id != trained_on.content_id:
             overlap.warn(run, result.spec, data, parts.split, part)
         with repeatable(device, result.environment.threads):

@@ -13,7 +13,7 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns, Split
 from gnnkit.data.schema import LEVELS, Field, Level
 from gnnkit.data.translation import FieldTranslator
-from gnnkit.features.registry import parse_features
+from gnnkit.preprocessing.fields import as_stored
 from gnnkit.training.checkpoint import Header
 from gnnkit.training.model import schema_difference
 
@@ -22,14 +22,12 @@ _UNSEEN_SHOWN = 5
 
 def in_terms_of(header: Header, data: Dataset, run: RunFolder, *, whole: bool) -> Dataset:
     """With the run's fields, columns and vocabularies. With `whole`, all of it is in the test part."""
-    derived = {feature.field for feature in parse_features(header.spec.settings.data.features)}
-    fields = tuple(field for field in header.schema.fields if field not in derived)
-    wanted = msgspec.structs.replace(header.schema, fields=fields)
+    wanted = as_stored(header.schema, header.spec.settings.data)
     difference = schema_difference(wanted, data.schema, "input", "target")
     if not whole and (not difference or data.content_id == header.spec.dataset.content_id):
         return data
     try:
-        translated = _Translated(data, header, fields, whole)
+        translated = _Translated(data, header, wanted.fields, whole)
         for _ in translated.shards():  # so that faults and unseen categories are known before any score
             pass
     except InputError as error:

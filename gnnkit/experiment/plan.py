@@ -18,6 +18,7 @@ from gnnkit.core.spec import BEST_AVERAGED_EPOCH, DatasetRef, RunSpec, Search, S
 from gnnkit.data.dataset import Dataset
 from gnnkit.experiment.protocols import PROTOCOLS
 from gnnkit.experiment.search import Grid, check_axis, grid_points, searched_key
+from gnnkit.plugins.shelf import Shelf
 from gnnkit.recipes.catalog import ModelEntry, find_model
 from gnnkit.recipes.resolve import Recipe, Resolved, canonical_key
 
@@ -44,10 +45,12 @@ def plan_runs(
     settings: Values | None = None,
     grid: Grid | None = None,
     inherited: Values = _NOTHING,
+    shelf: Shelf | None = None,
 ) -> list[RunSpec]:
     """A spec for each seed and fold; under `nested`, for each candidate of the grid too. It needs no torch.
 
     `inherited` settings lie between the recipe and the user's. `protocols.next_specs` says what follows.
+    `shelf` receives the users' functions that the settings name, which the runs then need.
     """
     check_seeds(seeds)
     entry = find_model(model) if isinstance(model, str) else model
@@ -66,7 +69,7 @@ def plan_runs(
         from_file.pop("model.width", None)
     if params is not None or "model.width" in given or "model.width" in grid:
         from_file.pop("model.params", None)
-    base = Recipe(entry, dataset, recipe)
+    base = Recipe(entry, dataset, recipe, shelf)
 
     def resolved(*, below: Values = _NOTHING, above: Values = _NOTHING) -> Resolved:
         """The user's settings, laid over `below` and under `above`."""

@@ -189,7 +189,7 @@ def _at_best_averaged_epoch(folds: list[Finished]) -> tuple[float, ...]:
             raise InputError(
                 cause, path=folder.path if isinstance(folder, RecordFile) else folder.history_file
             )
-    return best_by(folds[0][1].metric)(zip(*curves, strict=True), key=fmean)
+    return best_by(folds[0][1])(zip(*curves, strict=True), key=fmean)
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

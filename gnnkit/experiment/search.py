@@ -10,7 +10,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunResult
 from gnnkit.core.spec import Settings
 from gnnkit.recipes.resolve import canonical_key
-from gnnkit.tasks.metrics import find_metric
+from gnnkit.tasks.metrics import metric_of
 
 T = TypeVar("T")
 Grid = Mapping[str, Sequence[Any]]
@@ -55,7 +55,7 @@ def best_on_validation(
     points: Sequence[tuple[T, Sequence[RunResult]]], *, ties: Literal["first", "last"]
 ) -> tuple[T, Sequence[RunResult]]:
     """The point whose runs have the best mean validation score. All share one metric."""
-    best = best_by(points[0][1][0].metric)
+    best = best_by(points[0][1][0])
     return best(
         points if ties == "first" else points[::-1], key=lambda each: fmean(r.val_for_choice for r in each[1])
     )
@@ -63,8 +63,8 @@ def best_on_validation(
 
 def badness(result: RunResult) -> float:
     """Its validation score, such that lower is better."""
-    return find_metric(result.metric).badness(result.val_for_choice)
+    return metric_of(result).badness(result.val_for_choice)
 
 
-def best_by(metric: str) -> Callable[..., Any]:
-    return max if find_metric(metric).higher_is_better else min
+def best_by(result: RunResult) -> Callable[..., Any]:
+    return max if metric_of(result).higher_is_better else min

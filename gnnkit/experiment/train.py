@@ -17,7 +17,9 @@ from gnnkit.experiment.runner import Placement, Run, RunTask
 from gnnkit.experiment.scheduler import carry_out, failures, try_models
 from gnnkit.experiment.starting_point import StartingPoint
 from gnnkit.files.tensorboard import logs_folder
+from gnnkit.plugins.finding import plugins_in
 from gnnkit.plugins.kept import keep_plugins, why_stale
+from gnnkit.plugins.shelf import Shelf
 from gnnkit.recipes.catalog import find_model
 from gnnkit.recipes.caveats import caveats
 
@@ -82,6 +84,7 @@ def train(
     logs = None if tensorboard is None else logs_folder(tensorboard)
     start = None if init_from is None else StartingPoint.at(init_from, entry)
     dataset, root = open_dataset(dataset, data_dir, catalog), runs_folder(runs_dir)
+    shelf = Shelf()
     specs = plan_runs(
         entry,
         dataset,
@@ -95,7 +98,9 @@ def train(
         settings=settings,
         grid=grid,
         inherited=start.settings_on(dataset) if start else {},
+        shelf=shelf,
     )
+    plugins = entry.plugins + shelf.plugins
     if start:
         start.require_its_code(specs[0])
         start.warn_of_leaks(specs, dataset, data_dir)
@@ -103,12 +108,11 @@ def train(
     for caveat in caveats(specs[0].settings):
         log.warning("%s", caveat)
     tasks = [
-        RunTask(spec, dataset, entry.plugins, start.run.path.absolute() if start else None, tag)
-        for spec in specs
+        RunTask(spec, dataset, plugins, start.run.path.absolute() if start else None, tag) for spec in specs
     ]
     executor = make_executor("local", resources, root) if jobs > 1 else None
     placement = Placement(gpu, cpu, resources.threads if executor else threads, logs)
-    if executor or entry.plugins:  # else the run itself raises the slip, and the data is read only once
+    if executor or plugins:  # else the run itself raises the slip, and the data is read only once
         try_models(tasks, root, placement)
     outcomes = carry_out(tasks, root, executor, placement)
     for each in outcomes:
@@ -129,4 +133,4 @@ def _refresh(finished: RunFolder, task: RunTask) -> None:
     if task.tag is not None:
         finished.set_tag(task.tag)
     if task.plugins and why_stale(finished):
-        keep_plugins(finished, task.plugins)
+        keep_plugins(finished, plugins_in(finished.record().spec, task.plugins))

@@ -40,10 +40,13 @@ def load_batches(
 ) -> Iterator[Batch]:
     """A split in order, with the run's derived features and scaled inputs. Each has `graph` and `targets`."""
     part, folder = cast(Part, choose(split, PARTS, "split")), one_run(run)
-    header = _load(run, "best", model, gpu).header
+    header, plugins = (
+        _load(run, "best", model, gpu).header,
+        named_code([run], [folder], model).plugins_of(folder),
+    )
     dataset = own_dataset(header.spec.dataset, folder, data_dir)
     dataset.verify_once()
-    parts = Parts(dataset, header.spec, choose_device(gpu, gpu is None), header.statistics)
+    parts = Parts(dataset, header.spec, choose_device(gpu, gpu is None), header.statistics, plugins)
     return parts.for_scoring(part).epoch()
 
 

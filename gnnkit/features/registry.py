@@ -7,9 +7,10 @@ from dataclasses import replace
 import msgspec
 from numpy.typing import ArrayLike
 
+from gnnkit.core.calls import names_code
 from gnnkit.core.errors import InputError
 from gnnkit.core.lazy import LazyTable
-from gnnkit.core.names import choose
+from gnnkit.core.names import choose, normalise
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field, Schema, Trait
@@ -51,8 +52,14 @@ def find_feature(request: str) -> Feature:
     return FEATURES[forms[name]](int(argument))
 
 
+def is_users_feature(request: str) -> bool:
+    built_in = {form.partition(":")[0] for form in FEATURES}
+    return names_code(request) and normalise(request.partition(":")[0]) not in built_in
+
+
 def parse_features(requests: Sequence[str]) -> list[Feature]:
-    features = [find_feature(request) for request in requests]
+    """The built-in ones. Users' encodings are the business of `gnnkit.preprocessing`."""
+    features = [find_feature(request) for request in requests if not is_users_feature(request)]
     names = [feature.field.name for feature in features]
     for name in names:
         if names.count(name) > 1:
@@ -87,7 +94,7 @@ def computed_features(graphs: GraphColumns, requests: Sequence[str]) -> GraphCol
 def stored_features(
     dataset: Dataset, requests: Sequence[str], graphs: GraphColumns, indices: ArrayLike | None = None
 ) -> GraphColumns:
-    """`graphs`, which is `dataset.read(indices)`, with the features from the dataset's side files."""
+    """`graphs`, which have the rows of `dataset.read(indices)`, with the features from side files."""
     for feature in parse_features(requests):
         graphs = _with_field(graphs, feature.field, SideFiles(dataset, feature).values_for(graphs, indices))
     return graphs

@@ -12,6 +12,7 @@ from pathlib import Path
 from gnnkit.core.errors import InputError
 from gnnkit.core.ids import file_checksum, id_of, short
 from gnnkit.core.names import normalise
+from gnnkit.core.spec import RunSpec
 from gnnkit.plugins.cells import has_module, public_home, write_out
 from gnnkit.plugins.sources import Source, find_library, find_own_module, is_own, read_sources
 
@@ -80,6 +81,12 @@ def _of_class(cls: object) -> Plugin:
 def _checksums(module: str, sources: dict[str, Source]) -> dict[str, str]:
     """Keyed so that the id depends on neither the file's name nor the path that led to it."""
     return {"" if key == module else key: source.checksum for key, source in sources.items()}
+
+
+def plugins_in(spec: RunSpec, plugins: Plugins) -> Plugins:
+    """Those that this run uses, of all that a request named."""
+    used = {spec.model.source_id, *spec.settings.sources.values()}
+    return tuple(plugin for plugin in plugins if plugin.source_id in used)
 
 
 def plugin_of_run(name: str, source_id: str, plugins: Plugins) -> Plugin:

@@ -16,12 +16,13 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.precision import digits_for
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field, Level, Schema
-from gnnkit.features.registry import computed_features, parse_features
 from gnnkit.graph import Graph
 from gnnkit.models.network import Network
 from gnnkit.plugins.naming import NamedCode
 from gnnkit.prediction.embeddings import DTYPE, outputs_and_embeddings
 from gnnkit.prediction.fields import Seen
+from gnnkit.preprocessing.fields import as_stored
+from gnnkit.preprocessing.pipeline import Pipeline
 from gnnkit.recipes.catalog import list_models
 from gnnkit.training.model import load_model
 from gnnkit.training.runtime import repeatable
@@ -52,8 +53,10 @@ class Ensemble:
         plugins = code.plugins_of(self.runs[0])
         self.models = [load_model(run, device, which, plugins) for run in self.runs]
         self.schema = self.models[0].header.schema
-        derived = {feature.field for feature in parse_features(self.settings.data.features)}
-        self.inputs = [f for f in self.schema.fields if f.role == "input" and f not in derived]
+        stored = as_stored(self.schema, self.settings.data)
+        self.inputs = [field for field in stored.fields if field.role == "input"]
+        self.pipeline = Pipeline(stored, self.settings, plugins)
+        self.pipeline.expect(self.schema)
         targets: dict[str, Field] = {field.level: field for field in self.schema.targets}
         self.target = (
             targets[choose(level, targets, "level of targets")] if level else targets[max(targets, key=_rank)]
@@ -120,9 +123,7 @@ class Ensemble:
 
     def predict(self, records: Sequence[GraphRecord]) -> list[Predicted | None]:
         """A row under `headings` for each graph, node or stored edge; None where it is not finite."""
-        graphs = computed_features(
-            concatenate(records, Schema(tuple(self.inputs))), self.settings.data.features
-        )
+        graphs = self.pipeline(concatenate(records, Schema(tuple(self.inputs))))
         # A run whose kernels were refused is loaded on the reference, which then serves them all.
         backends = {model.header.spec.settings.train.backend for model in self.models}
         backend = "torch" if "torch" in backends else self.settings.train.backend

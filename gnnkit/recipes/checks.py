@@ -7,7 +7,7 @@ from gnnkit.core.names import normalise
 from gnnkit.core.spec import Settings
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.schema import Field
-from gnnkit.features.registry import find_feature, parse_features
+from gnnkit.features.registry import find_feature, is_users_feature, parse_features
 from gnnkit.recipes.catalog import ModelEntry
 from gnnkit.recipes.model_classes import WHOLE
 
@@ -52,6 +52,9 @@ def check_settings(model: ModelEntry, dataset: Dataset, settings: Settings, chan
         raise InputError(f"model.jk needs a head that reads the layers{cure}", about="model.jk")
     if model.needs_edge_features and not settings.model.edge_features:
         raise InputError(f"{model.name} needs model.edge_features", about="model.edge_features")
+    if settings.data.transform and dataset.schema.at("edge", "target"):
+        cause = f"{dataset.name} has targets on its edges, so data.transform would change what is scored"
+        raise InputError(cause, about="data.transform")
     if _weighs_by_overlap(model) and find_feature("overlap") not in parse_features(settings.data.features):
         cause = f"{model.name} needs the derived feature 'overlap'; add it to data.features"
         raise InputError(cause, about="data.features")
@@ -62,7 +65,7 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
     schedule = f"optim.schedule is {optim.schedule!r}"
     inputs = _node_inputs(dataset, settings)
     match key:
-        case "model.edge_features" if not schema.at("edge", "input"):
+        case "model.edge_features" if not (schema.at("edge", "input") or settings.data.transform):
             return f"{dataset.name} has no edge features"
         case "model.edge_width" if not model.edge_features:
             return "model.edge_features is off"
@@ -101,6 +104,8 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
     raw = not model.input_map and not any(field.vocabulary for field in _node_inputs(dataset, settings))
     features = parse_features(settings.data.features)
     on_edges = " and ".join(each.request for each in features if each.field.level == "edge")
+    positional = any("positional" in f.traits for f in features)
+    positional |= any(map(is_users_feature, settings.data.features))
     embeds_edges = model.edge_features and entry.network != "relational"
     reads_edges = embeds_edges or _weighs_by_overlap(entry) or entry.source_id
     match key:
@@ -118,8 +123,8 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
             return "there is one layer"
         case "model.args.lambda_max" if entry.layer == "chebnet" and model.args.get("terms") == 1:
             return "model.args.terms is 1"
-        case "model.args.encoding_share" if raw or not any("positional" in f.traits for f in features):
-            return "it needs model.input_map, and laplacian or walk among data.features"
+        case "model.args.encoding_share" if raw or not positional:
+            return "it needs model.input_map, and laplacian, walk or your own encoding among data.features"
         case "model.args.divide_input" if model.args.get("towers") == 1:
             return "there is one tower"
         case "model.args.inner_norm" if model.args.get("depth") == 1:

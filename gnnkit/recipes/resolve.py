@@ -12,8 +12,9 @@ import msgspec
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import choose, normalise
 from gnnkit.core.settings import build, flatten
-from gnnkit.core.spec import MOST_PARAMETERS, Published, Settings
+from gnnkit.core.spec import MOST_PARAMETERS, SECTIONS, Published, Settings
 from gnnkit.data.dataset import Dataset
+from gnnkit.plugins.shelf import Shelf
 from gnnkit.recipes.batching_checks import checked_batching
 from gnnkit.recipes.catalog import ModelEntry, Rule, training_rules
 from gnnkit.recipes.checks import check_pair, check_settings
@@ -26,7 +27,6 @@ NETWORKS = ("stack", "encode-process-decode", "pre-norm")  # those that take any
 _NETWORK = "model.network"
 _BUDGET = ("params", "model.params")
 _VARIANT_OF = {"zinc-full": "zinc", "pattern-v3": "pattern", "multitask-large": "multitask"}
-_SECTIONS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 _ARGUMENT = re.compile(r"(model\.args|train\.sampler_args)\.(.+)")
 # Changing one of these leaves the parameter count, and so a published width, as it is.
 _SIZELESS = {
@@ -56,8 +56,11 @@ def parse_budget(budget: str | int) -> int:
 class Recipe:
     """One recipe for one model on one dataset. The pair is checked, and its rules are picked, only here."""
 
-    def __init__(self, model: ModelEntry, dataset: Dataset, name: str | None = None) -> None:
+    def __init__(
+        self, model: ModelEntry, dataset: Dataset, name: str | None = None, shelf: Shelf | None = None
+    ) -> None:
         check_pair(model, dataset)
+        self._shelf = shelf or Shelf()
         self.model, self.dataset, self._rules = model, dataset, _rules(model, dataset)
         usable = [rule for rule in self._rules if model.network == "stack" or _NETWORK not in rule.set]
         known = {DEFAULT_RECIPE, *(rule.recipe for rule in usable if rule.recipe)}
@@ -93,7 +96,8 @@ class Recipe:
         if "model.width" in given and asked["model.width"] is not None and params is not None:
             raise InputError("give --params or model.width, not both", about=("params", "model.width"))
         reshaped = any(
-            key.startswith(("model.", "data.inputs", "data.features")) for key in changed - _SIZELESS
+            key.startswith(("model.", "data.inputs", "data.features", "data.transform"))
+            for key in changed - _SIZELESS
         )
         if "model.width" in changed:
             if asked["model.width"] is None and model.fixes("model.params"):
@@ -105,7 +109,7 @@ class Recipe:
         if asked["train.epochs"] < before["train.epochs"]:  # a short run must not be all warm-up
             share = asked["train.epochs"] / before["train.epochs"]
             values["optim.warmup"] = min(math.ceil(share * before["optim.warmup"]), asked["train.epochs"] - 1)
-        settings = _settings(values | given)
+        settings = self._shelf.pin(_settings(values | given))
         model = msgspec.structs.replace(model, network=network.replace("-", "_"))
         check_settings(
             model, dataset, settings, changed | ({"model.params"} if budget != usual_budget else set())
@@ -216,7 +220,7 @@ def _apply(
 
 
 def _settings(values: Mapping[str, Any]) -> Settings:
-    sections: dict[str, dict[str, Any]] = {name: {} for name in _SECTIONS}
+    sections: dict[str, dict[str, Any]] = {name: {} for name in SECTIONS}
     for key, value in values.items():
         if argument := _ARGUMENT.fullmatch(key):
             section, name = argument[1].split(".")
@@ -225,7 +229,7 @@ def _settings(values: Mapping[str, Any]) -> Settings:
             section, name = key.split(".", 1)
             sections[section][name] = value
     return Settings(
-        **{name: build(_SECTIONS[name], each, prefix=f"{name}.") for name, each in sections.items()}
+        **{name: build(SECTIONS[name], each, prefix=f"{name}.") for name, each in sections.items()}
     )
 
 

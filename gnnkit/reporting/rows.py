@@ -14,7 +14,7 @@ from gnnkit.experiment.records import RecordFile
 from gnnkit.recipes.caveats import caveats
 from gnnkit.reporting.labels import Variant, common, with_details
 from gnnkit.reporting.statistics import Difference, deviation, margin, mean
-from gnnkit.tasks.metrics import Metric, find_metric
+from gnnkit.tasks.metrics import Metric, metric_of
 
 _OPTIMISTIC = (
     "optimistic: the held-out scores themselves chose the epoch, so this overstates the score on new data"
@@ -69,7 +69,7 @@ class Row:
 
     @property
     def measure(self) -> Metric:
-        return find_metric(self.metric)
+        return metric_of(self.finished[0][1])
 
     @property
     def results_by_place(self) -> dict[Hashable, list[RunResult]]:
@@ -87,7 +87,8 @@ class Row:
     @property
     def table_key(self) -> tuple[str, str, str]:
         """Equal for rows that may be compared. A content id covers the split."""
-        return self.content_id, self.protocol, self.metric
+        direction = self.finished[0][1].higher_is_better  # an edit can turn a user's metric round
+        return self.content_id, self.protocol, self.metric + ("" if direction is None else f" {direction}")
 
 
 def make_row(group: Group, score: Which, ddof: int) -> Row:
@@ -98,6 +99,8 @@ def make_row(group: Group, score: Which, ddof: int) -> Row:
     if group.info.positive not in (None, "1"):
         notes.append(f"{group.info.metric} is that of the class {group.info.positive}")
     notes += caveats(spec.settings)
+    for function, seconds in group.info.preprocessing.items():
+        notes.append(f"{function} took {seconds:,.2f} s, once for the dataset, which s/epoch leaves out")
     is_nested = spec.protocol == "nested"
     settings = common([each.settings for each in results]) | (group.changes if is_nested else {})
     return Row(

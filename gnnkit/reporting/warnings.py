@@ -12,7 +12,7 @@ from gnnkit.reporting.rows import Row, distinct
 from gnnkit.reporting.runs import Runs
 from gnnkit.reporting.selection import Selection
 from gnnkit.reporting.tables import Table
-from gnnkit.tasks.metrics import find_metric
+from gnnkit.tasks.metrics import metric_of
 
 _PARAMS_PERCENT = 30
 _MOST_NAMED = 3
@@ -29,7 +29,7 @@ def about_runs(runs: Runs, groups: list[Group]) -> Iterator[str]:
     for kept, repeat in runs.repeats:
         yield f"{repeat.path} is left out: it repeats the run in {kept.path}, with other scores"
     for folder, result in (run for group in groups for run in group.runs):
-        if find_metric(result.metric).has_diverged(result.val, result.val_last_epoch):
+        if metric_of(result).has_diverged(result.val, result.val_last_epoch):
             yield (
                 f"{folder.path} diverged, and is counted: its validation {result.metric} went "
                 f"from {result.val:.4g} at epoch {result.best_epoch} to a final {result.val_last_epoch:.4g}"
@@ -103,12 +103,28 @@ def about_table(table: Table, selection: Selection) -> Iterator[str]:
         yield f"{table.name}: epoch caps differ: {caps}"
     if trials := _unequal(table.rows, lambda row: counted(row.trials, "trial"), lambda row: row.method_name):
         yield f"{table.name}: tuning is unequal: {trials}"
+    yield from _edited_functions(table)
     if selection.reference is not None and not table.baseline:
         yield f"{table.name}: no row is the baseline {selection.reference}, so tests are against the best row"
     if table.paired and table.baseline:
         others = [row for row in table.rows if row is not table.baseline]
         if unpaired := [row.name for row in others if not row.difference]:
             yield f"{table.name}: no seed pairs {some(unpaired)} with {table.baseline.name}"
+
+
+def _edited_functions(table: Table) -> Iterator[str]:
+    """A user's encoding, rewiring, loss or metric keeps its name through an edit."""
+
+    def sources(row: Row) -> dict[str, str]:
+        return row.finished[0][1].spec.settings.sources
+
+    def versions(function: str) -> str:
+        using = [row for row in table.rows if function in sources(row)]
+        return _unequal(using, lambda row: f"source {short(sources(row)[function])}")
+
+    for function in distinct(function for row in table.rows for function in sources(row)):
+        if differing := versions(function):
+            yield f"{table.name}: the file of {function} was edited between rows: {differing}"
 
 
 def _unequal(

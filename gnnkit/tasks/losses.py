@@ -23,6 +23,7 @@ class Loss:
     name: str
     compute: Callable[[Tensor, Tensor], Tensor]
     for_classes: bool = False
+    is_users: bool = False  # it does drop rows, so its steps are never captured
 
 
 def cross_entropy(logits: Tensor, labels: Tensor, *, weighted: bool = False) -> Tensor:

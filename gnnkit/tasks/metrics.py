@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from gnnkit.core.names import look_up
+from gnnkit.core.runs import RunInfo
 from gnnkit.data.records import Array
 
 
@@ -24,6 +25,7 @@ class Metric:
     higher_is_better: bool = False
     in_percent: bool = False
     logarithmic: bool = False  # log10 is taken, after any mean over columns
+    is_users: bool = False
 
     def finish(self, value: float) -> float:
         return float(np.log10(max(value, np.finfo(np.float64).tiny)) if self.logarithmic else value)
@@ -34,6 +36,8 @@ class Metric:
 
     def has_diverged(self, chosen: float, last: float) -> bool:
         """The score halved after the chosen epoch, or the error grew tenfold: its square, a hundredfold."""
+        if self.is_users:  # nothing is known of its scale
+            return False
         if self.compute is r2:
             return 1 - last > 100 * (1 - chosen)
         if self.logarithmic:
@@ -141,3 +145,14 @@ METRICS = (
 
 def find_metric(name: str) -> Metric:
     return look_up(name, {metric.name: metric for metric in METRICS}, "metric", "train.metric")
+
+
+def metric_of(run: RunInfo) -> Metric:
+    """For ranking and printing a run's scores. A user's metric comes without its code."""
+    if run.higher_is_better is None:
+        return find_metric(run.metric)
+    return Metric(run.metric, _unavailable, loss="", higher_is_better=run.higher_is_better, is_users=True)
+
+
+def _unavailable(predicted: Array, truth: Array) -> float:
+    raise RuntimeError("a run's folder never causes code to be imported")

@@ -20,7 +20,12 @@ class Classes(nn.Module):
 
     def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         pairs = zip(logits.split(self.sizes, dim=1), labels.unbind(1), strict=True)
-        return torch.stack([self.loss.compute(*pair) for pair in pairs])
+        losses = []
+        for (column, truth), swapped in zip(pairs, self.first_is_positive, strict=True):
+            if swapped and self.loss.is_users:  # the built-in losses treat both classes alike
+                column, truth = column.flip(1), torch.where(truth == MISSING_CLASS, truth, 1 - truth)
+            losses.append(self.loss.compute(column, truth))
+        return torch.stack(losses)
 
     def predictions(self, logits: Tensor) -> list[Array]:
         """For each column, [rows, classes] probabilities."""

@@ -13,9 +13,11 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.spec import TrainSettings
 from gnnkit.data.positive import positive_names
 from gnnkit.data.schema import Field, Level, Schema
+from gnnkit.plugins.functions import UsersFunction
 from gnnkit.tasks.losses import find_loss
 from gnnkit.tasks.metrics import find_metric
 from gnnkit.tasks.objectives import Classes, Numbers
+from gnnkit.tasks.users import users_loss, users_metric
 
 ByLevel = Mapping[Level, Tensor]
 
@@ -36,9 +38,18 @@ class Score:
 
 
 class Task:
-    """The loss and the metric are means over all target columns, at whichever levels they are."""
+    """The loss and the metric are means over all target columns, at whichever levels they are.
 
-    def __init__(self, schema: Schema, statistics: Statistics, settings: TrainSettings) -> None:
+    `functions` are the user's loss and metric, under the names that the settings give them.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        statistics: Statistics,
+        settings: TrainSettings,
+        functions: Mapping[str, UsersFunction] | None = None,
+    ) -> None:
         if not schema.targets:
             raise InputError("the dataset has no targets to learn; generate it with --target")
         # Planning refuses a second field at a level. A run stored with one has learnt the last.
@@ -46,8 +57,18 @@ class Task:
         classes = bool(schema.targets[0].vocabulary)
         if any(bool(field.vocabulary) != classes for field in schema.targets):
             raise InputError("the dataset mixes classes and numbers among its targets")
-        self.metric = find_metric(settings.metric or schema.metric or ("accuracy" if classes else "mae"))
-        loss = find_loss(settings.loss or self.metric.loss)
+        usual = schema.metric or ("accuracy" if classes else "mae")
+        self.own_loss, self.own_metric = (
+            (functions or {}).get(n or "") for n in (settings.loss, settings.metric)
+        )
+        if self.own_metric:
+            self.metric = users_metric(self.own_metric, find_metric(usual))
+        else:
+            self.metric = find_metric(settings.metric or usual)
+        if self.own_loss:
+            loss = users_loss(self.own_loss, for_classes=classes)
+        else:
+            loss = find_loss(settings.loss or self.metric.loss)
         for key, each in (("train.metric", self.metric), ("train.loss", loss)):
             if each.for_classes != classes:
                 raise InputError(
@@ -94,6 +115,8 @@ class Task:
                     columns[f"{level}.{name}" if name in columns else name] = value
                     if units := self._units.get(level):
                         balanced.append(self.metric.compute(predicted / units[at], truth / units[at]))
+        if not columns and self.own_metric:
+            raise self.own_metric.failure("returned NaN for every target, so the split has no score")
         if not columns:
             alike = "one class" if self.metric.for_classes else "one value"
             raise InputError(f"{self.metric.name} is undefined: the split has no targets, or only {alike}")

@@ -36,9 +36,9 @@ class EarlierModel:
         if short(tensors_id(self.weights)) != spec.settings.train.init_from:
             raise InputError("its weights are not those that its result.json names", path=path)
 
-    def parts_of(self, dataset: Dataset, spec: RunSpec, device: torch.device) -> Parts:
+    def parts_of(self, dataset: Dataset, spec: RunSpec, device: torch.device, plugins: Plugins) -> Parts:
         """With the inputs scaled as these weights know them."""
-        parts = Parts(dataset, spec, device, self.header.statistics)
+        parts = Parts(dataset, spec, device, self.header.statistics, plugins)
         if difference := schema_difference(self.header.schema, parts.schema, "input"):
             raise InputError(f"{dataset.name} does not have this run's inputs: {difference}", path=self.path)
         return parts

@@ -6,6 +6,7 @@ import torch
 from msgspec.structs import replace
 
 from gnnkit.batching.statistics import Statistics
+from gnnkit.core.calls import names_code
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder, Which
@@ -17,6 +18,7 @@ from gnnkit.models.build import Builder, count_parameters
 from gnnkit.models.network import Network
 from gnnkit.nn.modules import use_backend
 from gnnkit.plugins.finding import Plugins
+from gnnkit.plugins.functions import UsersFunction
 from gnnkit.recipes.model_classes import revision_of
 from gnnkit.tasks.task import Task
 from gnnkit.training.checkpoint import Header, load_checkpoint
@@ -46,7 +48,10 @@ def new_model(
     width: int | None = None,
 ) -> Model:
     """Initial weights are drawn on the CPU, so they are the same on every device."""
-    task = Task(schema, statistics, spec.settings.train)
+    train = spec.settings.train
+    named = [name for name in (train.loss, train.metric) if name and names_code(name)]
+    functions = {name: UsersFunction.of_run(name, spec.settings.sources, plugins) for name in named}
+    task = Task(schema, statistics, train, functions)
     seen = with_traits(schema, spec.settings.data.features)
     builder = Builder(spec.model, spec.settings.model, seen, statistics, task.outputs, plugins)
     builder.refuse_idle(spec.changes)

@@ -23,7 +23,7 @@ from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.files.tensorboard import CurveLog
-from gnnkit.plugins.finding import Plugins
+from gnnkit.plugins.finding import Plugins, plugins_in
 from gnnkit.plugins.kept import keep_plugins
 from gnnkit.training.caveats import ignored_edge_weights, is_benchmark
 from gnnkit.training.checkpoint import Position, Tensors, load_checkpoint, save_checkpoint, tensors_id
@@ -55,7 +55,8 @@ def execute(
     check_precision(spec.settings.train.precision, device)
     dataset.verify_once()
     earlier = EarlierModel(init_from, spec) if spec.settings.train.init_from else None
-    parts = (earlier.parts_of if earlier else Parts)(dataset, spec, device)
+    plugins = plugins_in(spec, plugins)
+    parts = (earlier.parts_of if earlier else Parts)(dataset, spec, device, plugins=plugins)
     with explaining_memory(device, advice_for_loading()):
         train, statistics = parts.for_training()
         val = parts.for_scoring("val")
@@ -69,7 +70,7 @@ def execute(
         keep_plugins(folder, plugins)
         if tag is not None:
             folder.set_tag(tag)
-        info, notes = _open_info(folder, model, device, threads, useful_threads(dataset, spec))
+        info, notes = _open_info(folder, model, parts, device, threads, useful_threads(dataset, spec))
         caveats = (
             []
             if is_benchmark(dataset)
@@ -108,7 +109,12 @@ def _warn(caveats: list[str]) -> list[str]:
 
 
 def _open_info(
-    folder: RunFolder, model: Model, device: torch.device, threads: int | None, usual_threads: int
+    folder: RunFolder,
+    model: Model,
+    parts: Parts,
+    device: torch.device,
+    threads: int | None,
+    usual_threads: int,
 ) -> tuple[RunInfo, tuple[str, ...]]:
     """Write `run.json`; or, for a run with saved work, read it and say what has changed since."""
     spec = model.header.spec
@@ -131,6 +137,8 @@ def _open_info(
         metric=model.task.metric.name,
         positive=model.task.positive,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
+        higher_is_better=model.task.metric.higher_is_better if model.task.metric.is_users else None,
+        preprocessing=parts.preprocessed.seconds,
     )
     shorter = shorter_run(spec, folder, info.environment, model.task.metric)
     if shorter:

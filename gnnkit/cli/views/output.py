@@ -48,9 +48,9 @@ def facts(pairs: Mapping[str, object]) -> Table:
 
 
 def format_score(value: float, metric: str) -> str:
-    from gnnkit.tasks.metrics import find_metric  # keeps NumPy out of --help
+    from gnnkit.tasks.metrics import METRICS  # keeps NumPy out of --help
 
-    if find_metric(metric).in_percent:
+    if any(each.name == metric and each.in_percent for each in METRICS):
         return f"{value:.2f}"
     return f"{value:.4f}" if not value or 0.01 <= abs(value) < 1e12 else f"{value:.4g}"
 

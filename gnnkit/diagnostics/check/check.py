@@ -16,6 +16,7 @@ from gnnkit.diagnostics.check.subject import CPU, Subject
 from gnnkit.experiment.first_batch import Trials
 from gnnkit.experiment.plan import plan_runs
 from gnnkit.plugins.blame import PluginFailed
+from gnnkit.plugins.shelf import Shelf
 from gnnkit.recipes.catalog import find_model
 from gnnkit.recipes.model_classes import WHOLE
 from gnnkit.training.runtime import repeatable
@@ -38,22 +39,23 @@ class Check:
 
 def check(model: str | type, *, settings: Mapping[str, Any] | None = None) -> list[Check]:
     """Examine a plug-in or a built-in model. It needs no dataset, and leaves no file."""
-    entry, given = find_model(model), flatten(settings or {})
+    entry, given, shelf = find_model(model), flatten(settings or {}), Shelf()
     if entry.source_id and entry.network != WHOLE and "model.residual" not in map(normalise, given):
         given["model.residual"] = False  # or the model could learn while going round the layer
     with tempfile.TemporaryDirectory(prefix="gnnkit-") as folder, repeatable(CPU, threads=1):
         dataset = _probe_data(Path(folder), entry.one_graph)
 
         def build(more: Mapping[str, Any]) -> Subject:
-            spec = plan_runs(entry, dataset, settings={**given, **more})[0]
-            if entry.plugins:
+            spec = plan_runs(entry, dataset, settings={**given, **more}, shelf=shelf)[0]
+            plugins = entry.plugins + shelf.plugins
+            if plugins:
                 try:
-                    Trials(cpu=True).take(spec, dataset, entry.plugins, allow_nan=True)
+                    Trials(cpu=True).take(spec, dataset, plugins, allow_nan=True)
                 except InputError as error:
                     if entry.network == WHOLE and isinstance(error.__cause__, PluginFailed):
                         raise InputError(f"{error}\n{_OWN_GRAPHS}") from error
                     raise
-            return Subject(spec, dataset, entry.plugins)
+            return Subject(spec, dataset, plugins)
 
         return list(_examine(build))
 

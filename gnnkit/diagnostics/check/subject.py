@@ -16,7 +16,6 @@ from gnnkit.core.spec import RunSpec
 from gnnkit.data.columns import concatenate
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import GraphRecord
-from gnnkit.features.registry import computed_features
 from gnnkit.graph import Graph
 from gnnkit.models.context import Heads
 from gnnkit.models.network import Network
@@ -61,7 +60,7 @@ class Seen:
 class Subject:
     def __init__(self, spec: RunSpec, dataset: Dataset, plugins: Plugins) -> None:
         self.spec, self.dataset, self.plugins = spec, dataset, plugins
-        self._parts = parts = Parts(dataset, spec, CPU)
+        self._parts = parts = Parts(dataset, spec, CPU, plugins=plugins)
         train, statistics = parts.for_training()
         self.schema, self.model = parts.schema, new_model(spec, parts.schema, statistics, CPU, plugins)
         self.network = self.model.network
@@ -77,7 +76,7 @@ class Subject:
 
     def batch(self, graphs: Sequence[GraphRecord]) -> Batch:
         settings = self.spec.settings
-        columns = computed_features(concatenate(graphs, self.dataset.schema), settings.data.features)
+        columns = self._parts.pipeline(concatenate(graphs, self.dataset.schema))
         resident = Resident(self._parts.prepare(columns), self.schema, CPU, settings.train.backend)
         return resident.gather(np.arange(len(graphs)))
 

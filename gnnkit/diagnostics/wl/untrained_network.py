@@ -19,10 +19,12 @@ from gnnkit.data.columns import edge_ends
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns
 from gnnkit.data.schema import Field, Schema
-from gnnkit.features.registry import computed_features, with_feature_fields, with_traits
+from gnnkit.features.registry import with_traits
 from gnnkit.models.build import Builder
 from gnnkit.models.network import Network
 from gnnkit.models.registry import network_class
+from gnnkit.plugins.shelf import Shelf
+from gnnkit.preprocessing.pipeline import Pipeline
 from gnnkit.recipes.catalog import ModelEntry, find_model
 from gnnkit.recipes.resolve import Recipe
 
@@ -62,10 +64,11 @@ def separate(
     entry = find_model(model)
     if network_class(entry.ref, entry.plugins).prepare is not Network.prepare:
         raise InputError(f"{entry.name} is fitted to its data before training, so it has no untrained form")
-    settings = _settings(entry, name, schema, len(graphs), overrides)
-    schema = with_traits(with_feature_fields(schema, settings.data.features), settings.data.features)
-    shuffled = computed_features(relabelled(graphs, stream(seed, "relabel")), settings.data.features)
-    graphs = computed_features(graphs, settings.data.features)
+    shelf = Shelf()
+    settings = _settings(entry, name, schema, len(graphs), overrides, shelf)
+    pipeline = Pipeline(schema, settings, shelf.plugins)
+    graphs, shuffled = pipeline(graphs), pipeline(relabelled(graphs, stream(seed, "relabel")))
+    schema = with_traits(pipeline.schema, settings.data.features)
     statistics = fit_statistics(schema, [graphs], settings.data)
     graphs, shuffled = (prepared(each, statistics.inputs, settings.data) for each in (graphs, shuffled))
     builder = Builder(entry.ref, settings.model, schema, statistics, {"graph": _OUTPUTS}, entry.plugins)
@@ -86,7 +89,7 @@ def separate(
 
 
 def _settings(
-    entry: ModelEntry, name: str, schema: Schema, count: int, overrides: Mapping[str, Any]
+    entry: ModelEntry, name: str, schema: Schema, count: int, overrides: Mapping[str, Any], shelf: Shelf
 ) -> Settings:
     """The model's default recipe, deepened."""
     target = Field("y", "graph", "target", "float32", (_OUTPUTS,))
@@ -95,12 +98,12 @@ def _settings(
         Dataset,
         _Unstored(name, msgspec.structs.replace(schema, fields=(*schema.fields, target)), max(count, 2)),
     )
-    recipe = Recipe(entry, dataset)
+    recipe = Recipe(entry, dataset, shelf=shelf)
     has_depth = "model.layers" not in entry.fixed
     deeper = {"model.layers": max(recipe.settings.model.layers, LEAST_LAYERS)} if has_depth else {}
     resolved = recipe.resolve(deeper | dict(overrides))
     for key in resolved.changes:
-        if not key.startswith(("model.", "data.features")) or key.endswith("dropout"):
+        if not key.startswith(("model.", "data.features", "data.transform")) or key.endswith("dropout"):
             raise InputError(f"setting {key} has no effect on wl, which trains nothing")
     if has_depth and resolved.settings.model.layers < LEAST_LAYERS:
         raise InputError(

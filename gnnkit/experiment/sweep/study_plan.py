@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace as changed
@@ -28,6 +27,7 @@ from gnnkit.experiment.sweep.study import Part, Study
 from gnnkit.experiment.tuning.fitting import fit_space
 from gnnkit.experiment.tuning.space import read_axis
 from gnnkit.experiment.tuning.tuner import Tuner
+from gnnkit.plugins.shelf import Shelf, beside
 from gnnkit.recipes.catalog import ModelEntry, find_model
 from gnnkit.recipes.resolve import Recipe, parse_budget
 
@@ -78,7 +78,7 @@ def plan_study(
     for part in study.parts:
         for model in (name for name in part.models if name not in entries):
             with part.text.blaming(model):
-                entries[model] = find_model(_beside(study.path, model))
+                entries[model] = find_model(beside(study.path.parent, model))
         for name in (name for name in part.datasets if name not in datasets):
             with part.text.blaming(name):
                 datasets[name] = _stored(name, data_dir, catalog)
@@ -93,16 +93,11 @@ def plan_study(
         for part in study.parts
         for dataset, model in product(part.datasets, part.models)
     ]
+    shelf = Shelf(study.path.parent)
     for cell in cells:
         with cell.blaming():
-            cell.points.extend(_points(cell, entries[cell.model]))
+            cell.points.extend(_points(cell, entries[cell.model], shelf))
     return cells
-
-
-def _beside(study: Path, model: str) -> str:
-    """A plug-in's file is looked for beside the study first."""
-    file, _, class_name = model.rpartition(":")
-    return f"{study.parent / file}:{class_name}" if file and (study.parent / file).is_file() else model
 
 
 def _stored(name: str, data_dir: PathLike | None, catalog: PathLike | None) -> Dataset | None:
@@ -131,7 +126,7 @@ def _quick(part: Part, model: ModelEntry) -> Part:
     return replace(part, seeds=part.seeds[:1], set=fixed | epochs, grid=grid, space=space, search=search)
 
 
-def _points(cell: Cell, model: ModelEntry) -> list[Point]:
+def _points(cell: Cell, model: ModelEntry, shelf: Shelf) -> list[Point]:
     """The nested protocol searches the grid itself, in each fold. Elsewhere each point is a row."""
     part, dataset = cell.part, cell.stored
     if part.search and dataset is not None:
@@ -141,7 +136,7 @@ def _points(cell: Cell, model: ModelEntry) -> list[Point]:
     if dataset is None:
         return points
     for point in points:
-        plan = partial(plan_runs, model, dataset, params=part.params, recipe=part.recipe)
+        plan = partial(plan_runs, model, dataset, params=part.params, recipe=part.recipe, shelf=shelf)
         settings, grid, tuner = part.set | point.values, part.grid if nested else {}, None
         if part.search:
             tuner = _tuner(part, plan, settings, grid, Recipe(model, dataset, part.recipe))
@@ -150,8 +145,9 @@ def _points(cell: Cell, model: ModelEntry) -> list[Point]:
             specs = [changed(outline, protocol=part.protocol, fold=k, folds=folds) for k in range(folds)]
         else:
             specs = plan(seeds=part.seeds, protocol=part.protocol, settings=settings, grid=grid)
+        plugins = model.plugins + shelf.plugins
         point.tasks.extend(
-            RunTask(changed(spec, label=part.label), dataset, model.plugins, tuner=tuner) for spec in specs
+            RunTask(changed(spec, label=part.label), dataset, plugins, tuner=tuner) for spec in specs
         )
     return points
 

@@ -61,7 +61,11 @@ class Tuner:
         spec, rules = self.space.plan(self.space.reference), self.rules
         written = {key: axis.written for key, axis in self.space.axes.items()}
         waves = [rules.wave, rules.stop_after] if rules.learns else []
-        search_id = id_of([spec.config_id, spec.recipe, budget, written, seeds[0], rules.method, *waves])
+        plans = map(self.space.plan, self.space.along_axes())
+        code = sorted({source for each in plans for source in each.settings.sources.values()})
+        search_id = id_of(
+            [spec.config_id, spec.recipe, budget, written, seeds[0], rules.method, *waves, *code]
+        )
         search = Search(search_id, seeds[0], spec.changes | written, method=rules.method, seeds=tuple(seeds))
         return replace(spec, seed=seeds[0], published=None, search=search)
 
@@ -141,6 +145,6 @@ def median_bars(earlier: Sequence[RunFolder], first_epoch: int) -> dict[int, flo
     ]
     bars, epoch = {}, first_epoch
     while epoch < max(map(len, curves), default=0):
-        bars[epoch] = median(best_by(ended[0][1].metric)(curve[:epoch]) for curve in curves)
+        bars[epoch] = median(best_by(ended[0][1])(curve[:epoch]) for curve in curves)
         epoch *= 2
     return bars

@@ -72,6 +72,8 @@ def _first_choice(model: Model, train: BatchSource, val: BatchSource) -> EngineC
     if fault := _check_kernels(model, train):
         return fault
     reason = why_eager(model.network, train, val)
+    if not reason and (loss := model.task.own_loss):
+        reason = f"the loss {loss.request} gets its rows without gaps or padding, which a capture cannot drop"
     return EngineChoice(reason=reason) if reason else EngineChoice("captured")
 
 
