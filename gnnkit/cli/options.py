@@ -46,3 +46,6 @@ LiveCurves = Annotated[
     Path | None,
     typer.Option("--tensorboard", metavar="DIR", help="Write TensorBoard logs there while runs train."),
 ]
+Edges = Annotated[Path | None, typer.Option("--edges", help="An edge list, or a table of edges.")]
+Nodes = Annotated[Path | None, typer.Option("--nodes", help="A table of nodes, to go with --edges.")]
+Graphs = Annotated[Path | None, typer.Option("--graphs", help="A table of graphs, to go with --edges.")]

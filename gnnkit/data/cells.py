@@ -29,6 +29,7 @@ _MAYBE_THOUSANDS = re.compile(rf"[+{_MINUS}-]?[1-9]\d{{0,2}}[.,]\d{{3}}")
 _GROUPED = re.compile(rf"[+{_MINUS}-]?[1-9]\d{{0,2}}([.,'\s]\d{{3}})+([.,]\d+)?")
 _WHOLE = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE]\+0\d")  # as NumPy and spreadsheets write it
+_SCIENTIFIC_ID = re.compile(r"\d(\.\d+)?[eE]\+0\d")
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -54,8 +55,10 @@ def category_name(text: str) -> str:
 
 
 def identifier(cell: str) -> str:
-    """Ids are text, but an accent has two spellings, and pandas saves 7 as 7.0 after a gap."""
+    """Ids are text, but an accent has two spellings, and programs save 7 as 7.0 or 7e+00."""
     text = unicodedata.normalize("NFC", cell.strip())
+    if "+" in text and _SCIENTIFIC_ID.fullmatch(text) and float(text).is_integer():
+        return str(int(float(text)))
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
 
 

@@ -30,7 +30,7 @@ from gnnkit.core.lazy import LazyTable
 from gnnkit.core.names import choose
 from gnnkit.data.catalog import ENTRY_POINT_GROUP, Entry
 from gnnkit.data.records import GraphColumns, GraphRecord, Split
-from gnnkit.data.schema import Schema
+from gnnkit.data.schema import Level, Schema
 from gnnkit.data.splits import Counts
 from gnnkit.files.archives import Archive, Limits
 from gnnkit.files.downloads import fetch
@@ -39,10 +39,14 @@ FLAGS = {
     "n": "--n",
     "seed": "--seed",
     "source": "--from",
+    "edges": "--edges",
+    "nodes": "--nodes",
+    "graphs": "--graphs",
     "target": "--target",
     "solver": "--solver",
     "skip_invalid": "--skip-invalid",
 }
+TABLE_OPTIONS: dict[Level, str] = {"edge": "edges", "node": "nodes", "graph": "graphs"}
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -59,6 +63,7 @@ class Request(Generic[S]):
     seed: int = 0
     source: Path | None = None  # exists, if given
     objects: object = None  # graphs given in Python, in place of `source`
+    tables: Mapping[Level, Path] = field(default_factory=dict)  # --edges, --nodes and --graphs
     target: tuple[str, ...] = ()  # one item for each --target
     solver: str | None = None
     skip_invalid: bool = False
@@ -87,11 +92,14 @@ class Request(Generic[S]):
 
     def files(self, urls: Sequence[str] | None = None) -> Archive:
         """What `--from` names, or else the downloads: `urls`, by default those of the entry."""
-        limits = self.settings if isinstance(self.settings, Limits) else Limits()
         urls = self.entry.urls if urls is None else urls
         paths = [self.source] if self.source else [fetch(url, self.downloads) for url in urls]
         if not paths:
             raise InputError(f"{self.entry.name} reads your own files: name them with --from PATH")
+        return self.open(*paths)
+
+    def open(self, *paths: Path) -> Archive:
+        limits = self.settings if isinstance(self.settings, Limits) else Limits()
         self.archives.append(Archive(paths, limits))
         return self.archives[-1]
 
@@ -206,7 +214,8 @@ SOURCES: LazyTable[Source] = LazyTable(
         "dgl": "gnnkit.datasets.user.saved.dgl",
         "pyg": "gnnkit.datasets.user.saved.pyg",
         "smiles": "gnnkit.datasets.user.smiles",
-        "tables": "gnnkit.datasets.user.tables",
+        "graphml": "gnnkit.datasets.user.tables.graphml",
+        "tables": "gnnkit.datasets.user.tables.source",
     }
 )
 

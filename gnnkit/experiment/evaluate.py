@@ -1,10 +1,10 @@
 """`gnnkit.evaluate`: scores finished runs again from their checkpoints."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from gnnkit.core.runs import RunFolder, Which, find_runs
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import PARTS, Part
 from gnnkit.data.store import load_dataset
+from gnnkit.experiment.more_data import imported_for
 from gnnkit.experiment.other_data import in_terms_of
 from gnnkit.experiment.own_data import Overlap, own_dataset, spec_for
 from gnnkit.experiment.recording import Recorder, describe
@@ -50,8 +51,13 @@ class Evaluation:
 def evaluate(
     runs: PathLike | Iterable[PathLike],
     *,
-    split: str = "test",
+    split: str | None = None,
     dataset: str | Dataset | None = None,
+    source: PathLike | None = None,
+    edges: PathLike | None = None,
+    nodes: PathLike | None = None,
+    graphs: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
     checkpoint: str = "best",
     model: Names = None,
     save_records: PathLike | None = None,
@@ -61,10 +67,31 @@ def evaluate(
 ) -> list[Evaluation]:
     """Score each finished run at or below the paths, on its own data or on (`all` of) `dataset`.
 
+    `source`, or `edges`, `nodes` and `graphs`, are files to score on, read as the runs' own were but for
+    `settings`. `split` is by default all of those, and otherwise the test part.
     `model` names the plug-ins again, for runs that were trained with some; a stale run is left out, with a
     warning. With `save_records`, each score is added to its run's result record in that folder.
     """
-    split = choose(split, (*PARTS, ALL), "split")
+    files = {"source": source, "edges": edges, "nodes": nodes, "graphs": graphs}
+    if any(files.values()):
+        if dataset is not None or save_records is not None:
+            raise InputError("files are scored without being stored: leave out --dataset and --save-records")
+        paths, split = as_paths(runs), choose(split or ALL, (*PARTS, ALL), "split")
+        finished = finished_runs(runs_to_score(paths))
+        with imported_for(finished, files, settings or {}, data_dir, whole=split == ALL) as more:
+            return evaluate(
+                paths,
+                split=split,
+                dataset=more,
+                checkpoint=checkpoint,
+                model=model,
+                gpu=gpu,
+                cpu=cpu,
+                data_dir=data_dir,
+            )
+    if settings:
+        raise InputError("--set has no effect: it says how to read the files of --from or --edges")
+    split = choose(split or "test", (*PARTS, ALL), "split")
     part = "test" if split == ALL else cast(Part, split)
     if split == ALL and (dataset is None or save_records is not None):
         raise InputError("--split all scores the whole of other data: give --dataset, and no --save-records")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import LEVELS, Field, Level
 from gnnkit.data.translation import FieldTranslator
-from gnnkit.prediction.inputs import Inputs
+from gnnkit.prediction.items import Inputs
 
 Seen = Mapping[Field, Sequence[set[int]]]  # in each column, the categories that occurred in training
 

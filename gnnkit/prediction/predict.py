@@ -19,8 +19,11 @@ from gnnkit.core.settings import build
 from gnnkit.data.cells import is_number
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import PARTS, Part
+from gnnkit.datasets.generation.generate import table_paths
 from gnnkit.datasets.user.common import MIRRORED
+from gnnkit.datasets.user.tables.assembly import NODE_ID
 from gnnkit.experiment.evaluate import named_code, runs_to_score
+from gnnkit.experiment.more_data import table_settings
 from gnnkit.experiment.own_data import Overlap, spec_for
 from gnnkit.files.archives import Limits
 from gnnkit.files.csv_escaping import inert
@@ -28,8 +31,9 @@ from gnnkit.plugins.naming import Names
 from gnnkit.prediction.embeddings import embeddings_file
 from gnnkit.prediction.ensemble import Cell, Ensemble, Predicted, Row
 from gnnkit.prediction.fields import Translator
-from gnnkit.prediction.inputs import Inputs, Settings, open_inputs, stored_dataset
+from gnnkit.prediction.inputs import open_inputs, stored_dataset
 from gnnkit.prediction.intervals import calibrate, check_coverage
+from gnnkit.prediction.items import Inputs, Settings
 from gnnkit.prediction.rows import predicted_rows
 from gnnkit.prediction.stored import stored_inputs
 from gnnkit.training.runtime import choose_device
@@ -47,9 +51,12 @@ class Predictions:
 
 def predict(
     runs: PathLike | Iterable[PathLike],
-    source: PathLike | Dataset,
+    source: PathLike | Dataset | None = None,
     out: PathLike | TextIO | None = None,
     *,
+    edges: PathLike | None = None,
+    nodes: PathLike | None = None,
+    graphs: PathLike | None = None,
     split: str | None = None,
     with_targets: bool = False,
     embeddings: PathLike | None = None,
@@ -64,7 +71,7 @@ def predict(
 ) -> Predictions:
     """One row for each row of `source`, in order, with the prediction in the target's own units.
 
-    `source` is a sheet of SMILES, a folder of tables, a graph6, DGL or PyG file, or a stored dataset.
+    `source` is what `generate` would import, or a stored dataset. `edges`, `nodes` and `graphs` name tables.
     With `out`, a CSV file or stream, the rows are written as they are made and none is kept.
     `split` and `with_targets` are for a stored dataset. `embeddings` is a .npy file to write, with the same
     rows. `interval` is the share of targets that should lie between `lower` and `upper`.
@@ -73,7 +80,10 @@ def predict(
     source = source.path if isinstance(source, Dataset) else source
     out = Path(out).expanduser() if isinstance(out, (str, os.PathLike)) else out
     embeddings = None if embeddings is None else Path(embeddings).expanduser()
-    _check_outputs(out, embeddings, [Path(source).expanduser()])
+    tables = table_paths(edges, nodes, graphs)
+    if source is None and not tables:
+        raise InputError("name what to predict for, with --from INPUT or --edges FILE")
+    _check_outputs(out, embeddings, [Path(source).expanduser()] if source else [])
     if interval is not None:
         check_coverage(interval)
     reading = build(Settings, settings or {})
@@ -83,7 +93,7 @@ def predict(
     found = runs_to_score(paths)
     ensemble = Ensemble(found, choose_device(gpu, cpu), which, named_code(paths, found, model), level)
     with ExitStack() as files:
-        dataset = stored_dataset(source, data_dir)
+        dataset = None if tables or source is None else stored_dataset(source, data_dir)
         ensemble.check_graphs_from(dataset)
         if dataset:
             inputs = _from_dataset(dataset, ensemble, part, with_targets, data_dir)
@@ -91,7 +101,12 @@ def predict(
             flag, own = "--split" if part else "--with-targets", ensemble.spec.dataset.name
             raise InputError(f"{flag} needs a stored dataset, as in --from {own}, not a file", path=source)
         else:
-            inputs = open_inputs(source, ensemble.inputs, ensemble.level, reading, files)
+            from_tables = NODE_ID in ensemble.schema.fields
+            if from_tables:
+                reading = build(Settings, {**table_settings(ensemble.runs[0], data_dir), **(settings or {})})
+            inputs = open_inputs(
+                source, tables, ensemble.inputs, ensemble.level, reading, files, from_tables=from_tables
+            )
         _check_outputs(out, embeddings, [Path(member.place) for member in inputs.members])
         for key in settings or {}:
             if normalise(key) not in map(normalise, [*inputs.settings, *Limits.__struct_fields__]):
@@ -117,7 +132,7 @@ def predict(
                 )
         else:
             _write(out, result.columns, rows, ",", ensemble.digits)
-    for change in inputs.sheet.changes() if inputs.sheet else ():
+    for change in inputs.changes():
         log.warning("%s", change)
     return result
 

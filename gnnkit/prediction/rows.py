@@ -12,7 +12,7 @@ from gnnkit.data.records import GraphRecord
 from gnnkit.datasets.user.common import stored_order, with_reverse_edges
 from gnnkit.prediction.ensemble import Ensemble, Predicted, Row
 from gnnkit.prediction.fields import Translator
-from gnnkit.prediction.inputs import Inputs, Item
+from gnnkit.prediction.items import Inputs, Item
 from gnnkit.prediction.ranges import range_notes
 
 _ITEMS_AT_ONCE = 256

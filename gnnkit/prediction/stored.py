@@ -13,7 +13,8 @@ from gnnkit.data.records import Array, Part, Split
 from gnnkit.data.schema import MISSING_CLASS, Field
 from gnnkit.datasets.user.common import Example
 from gnnkit.prediction.ensemble import Cell, suffixes
-from gnnkit.prediction.inputs import Inputs, Item, numbered
+from gnnkit.prediction.inputs import numbered
+from gnnkit.prediction.items import Inputs, Item
 
 
 def stored_inputs(

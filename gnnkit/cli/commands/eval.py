@@ -18,10 +18,19 @@ if TYPE_CHECKING:
 
 def command(
     runs: Annotated[list[Path] | None, typer.Argument(help="Runs, or folders of them.")] = None,
-    split: Annotated[str, typer.Option("--split", help="train, val, test, or all of --dataset.")] = "test",
+    split: Annotated[
+        str | None, typer.Option("--split", help="train, val, test or all. Default: test, or all of files.")
+    ] = None,
     dataset: Annotated[
         str | None, typer.Option("--dataset", help="Other data with the run's fields.")
     ] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", help="More files like those of the run's data.")
+    ] = None,
+    edges: options.Edges = None,
+    nodes: options.Nodes = None,
+    graphs: options.Graphs = None,
+    assignments: options.Assignments = None,
     checkpoint: Annotated[str, typer.Option("--checkpoint", help="best or last.")] = "best",
     model: options.Plugin = None,
     least: Annotated[float | None, typer.Option("--min", help="Exit with 1 if a score is lower.")] = None,
@@ -37,6 +46,7 @@ def command(
 
     With --min or --max, a run that is left out, being unfinished or stale, fails too.
     """
+    from gnnkit.core.settings import parse_assignments
     from gnnkit.experiment.evaluate import evaluate, runs_to_score
 
     low, high = -math.inf if least is None else least, math.inf if most is None else most
@@ -47,6 +57,11 @@ def command(
         paths,
         split=split,
         dataset=dataset,
+        source=source,
+        edges=edges,
+        nodes=nodes,
+        graphs=graphs,
+        settings=parse_assignments(assignments or []),
         checkpoint=checkpoint,
         model=model,
         save_records=save_records,

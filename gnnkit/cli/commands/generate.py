@@ -16,6 +16,9 @@ def command(
     source: Annotated[
         Path | None, typer.Option("--from", help="A file, archive or folder, in place of the download.")
     ] = None,
+    edges: options.Edges = None,
+    nodes: options.Nodes = None,
+    graphs: options.Graphs = None,
     alias: Annotated[str | None, typer.Option("--as", help="Store the result under this name.")] = None,
     workers: Annotated[
         int | None,
@@ -52,6 +55,9 @@ def command(
         n=n,
         seed=seed,
         source=source,
+        edges=edges,
+        nodes=nodes,
+        graphs=graphs,
         alias=alias,
         workers=workers,
         settings=parse_assignments(assignments or []),

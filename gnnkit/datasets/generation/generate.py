@@ -26,12 +26,21 @@ from gnnkit.data import store
 from gnnkit.data.catalog import Entry, load_catalog
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.manifest import Manifest, Provenance
+from gnnkit.data.schema import Level
 from gnnkit.data.staging import Staging
 from gnnkit.datasets.generation.fill_staging import produce_indexed, produce_streamed
 from gnnkit.datasets.generation.on_cluster import produce_on_cluster
 from gnnkit.datasets.generation.recipe import is_as_catalogued, recipe_id, recipe_of, size_mismatch
 from gnnkit.datasets.generation.scoring import Scoring, describe_scoring
-from gnnkit.datasets.source import FLAGS, IndexedPlan, Request, Source, StreamedPlan, find_source
+from gnnkit.datasets.source import (
+    FLAGS,
+    TABLE_OPTIONS,
+    IndexedPlan,
+    Request,
+    Source,
+    StreamedPlan,
+    find_source,
+)
 from gnnkit.executors import Executor
 from gnnkit.executors.workers import available_cores
 from gnnkit.files.archives import Limits
@@ -49,6 +58,9 @@ def generate(
     n: int | None = None,
     seed: int | None = None,
     source: PathLike | Iterable[Any] | None = None,
+    edges: PathLike | None = None,
+    nodes: PathLike | None = None,
+    graphs: PathLike | None = None,
     alias: str | None = None,
     workers: int | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -64,6 +76,7 @@ def generate(
 
     `n` counts training graphs, and `source` is a local file or folder in place of the download.
     For `pyg` it may also be a list of `Data` objects, or a PyG dataset.
+    `edges`, `nodes` and `graphs` are the files of `tables`, where no folder holds them.
     A generation that was stopped goes on from where it was, and a finished one is not repeated.
     With a `cluster`, the graphs are made there, by `workers` processes in each job.
     Downloaded files are kept in `downloads`, by default within the data folder.
@@ -73,6 +86,8 @@ def generate(
     module = find_source(entry.source)
     stored_name = _stored_name(entry, alias, entries)
     options = {"n": n, "seed": seed, "source": source, "target": target or None, "solver": solver}
+    tables = table_paths(edges, nodes, graphs)
+    options |= {TABLE_OPTIONS[level]: path for level, path in tables.items()}
     given = frozenset(
         key for key, value in {**options, "skip_invalid": skip_invalid or None}.items() if value is not None
     )
@@ -115,6 +130,7 @@ def generate(
         seed=entry.seed if seed is None else seed,
         source=_existing(source or entry.path) if objects is None else None,
         objects=objects,
+        tables=tables,
         target=(target,) if isinstance(target, str) else tuple(target),
         solver=solver,
         skip_invalid=skip_invalid,
@@ -183,6 +199,11 @@ def _keep_official_apart(entry: Entry, name: str, root: Path) -> None:
             raise InputError(
                 f"--as {name} would mix official data with other data: it names {held.entry} already"
             )
+
+
+def table_paths(edges: PathLike | None, nodes: PathLike | None, graphs: PathLike | None) -> dict[Level, Path]:
+    paths = zip(TABLE_OPTIONS, map(_existing, (edges, nodes, graphs)), strict=True)
+    return {level: path for level, path in paths if path}
 
 
 def _existing(source: PathLike | None) -> Path | None:

@@ -9,7 +9,7 @@ from gnnkit.core.ids import file_checksum, id_of
 from gnnkit.core.settings import build
 from gnnkit.data.catalog import Published
 from gnnkit.data.staging import Assembly
-from gnnkit.datasets.source import FLAGS, IndexedPlan, Plan, Request, Source
+from gnnkit.datasets.source import FLAGS, TABLE_OPTIONS, IndexedPlan, Plan, Request, Source
 from gnnkit.files.archives import Limits, files_under, printable
 
 
@@ -25,8 +25,11 @@ class Recipe(msgspec.Struct, frozen=True):
 
 
 def recipe_of(module: Source, request: Request[Any], plan: Plan) -> Recipe:
-    options = {key: getattr(request, key) for key in FLAGS if key in module.OPTIONS and key != "source"}
-    paths = [request.source] if request.source else [path for each in request.archives for path in each.paths]
+    files = ("source", *TABLE_OPTIONS.values())
+    options = {key: getattr(request, key) for key in FLAGS if key in module.OPTIONS and key not in files}
+    options |= {TABLE_OPTIONS[level]: printable(path.name) for level, path in request.tables.items()}
+    opened = [path for each in request.archives for path in each.paths]
+    paths = [request.source, *request.tables.values()] if request.source else opened
     return Recipe(
         source=request.entry.source,
         source_version=module.VERSION,

@@ -1,10 +1,10 @@
-"""nodes.csv, edges.csv and graphs.csv, put together one graph at a time.
+"""Tables of nodes, edges and graphs, put together one graph at a time.
 
 Their rows may come in any order, so they are grouped in a temporary database on disk.
 """
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -13,21 +13,18 @@ import msgspec
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.data.cells import identifier, read_cells
+from gnnkit.data.cells import identifier, in_order, is_gap, is_number, read_cells
 from gnnkit.data.columns import array_dtype
 from gnnkit.data.records import Array, GraphRecord
-from gnnkit.data.schema import LEVELS, Level
+from gnnkit.data.schema import LEVELS, Field, Level
 from gnnkit.datasets.user.common import Example
+from gnnkit.datasets.user.tables.headers import GRAPH_ID
+from gnnkit.datasets.user.tables.table import Table
 from gnnkit.datasets.user.targets import Columns
-from gnnkit.files.archives import Archive
-from gnnkit.files.sheets import ENDINGS, Row, Sheet
+from gnnkit.files.archives import Member
+from gnnkit.files.sheets import Row
 
-GRAPH_ID = "graph_id"
-KEYS: dict[Level, tuple[str, ...]] = {
-    "node": ("node_id",),
-    "edge": ("src_id", "dst_id"),
-    "graph": (GRAPH_ID,),
-}
+NODE_ID, GRAPH_NAME = Field("id", "node", "extra", "str"), Field("id", "graph", "extra", "str")
 
 Rows = dict[Level, list[Row]]
 
@@ -35,47 +32,38 @@ _GRAPHS_FIRST: tuple[Level, ...] = ("graph", "node", "edge")
 _decode_row = msgspec.msgpack.Decoder(Row).decode
 
 
-def has_tables(archive: Archive) -> bool:
-    return any(archive.matching(f"nodes{ending}") for ending in ENDINGS)
-
-
 @dataclass(frozen=True)
 class TableFiles:
-    sheets: dict[Level, Sheet]
+    """Without a table of nodes, a graph's nodes are the ends of its edges."""
 
-    @classmethod
-    def open(cls, archive: Archive) -> "TableFiles":
-        sheets = {}
-        for level in LEVELS:
-            member = archive.find(*(f"{level}s{ending}" for ending in ENDINGS))
-            if member:
-                sheets[level] = Sheet(member, KEYS[level][0])
-            elif len(archive.members) == 1:
-                raise InputError("name the folder that holds nodes.csv and edges.csv", path=str(archive))
-            elif level != "graph":
-                raise archive.lacks(f"{level}s.csv")
-        # One graph needs no graph_id, but then no file may have it.
-        if any(sheet.find(GRAPH_ID) is not None for sheet in sheets.values()):
-            for sheet in sheets.values():
-                sheet.require(GRAPH_ID)
-        return cls(sheets)
+    sheets: dict[Level, Table]
+    remarks: Sequence[str] = ()
+    faults: Sequence[InputError] = ()  # of whole files that gave no rows
+    undirected: bool = False  # the files say so of every edge
+    undirected_graphs: Collection[str] = ()
+    members: Sequence[Member] = ()  # the files, where the tables are not files themselves
 
-    def id_positions(self, level: Level) -> set[int]:
-        sheet = self.sheets[level]
-        return {*map(sheet.require, KEYS[level]), *(at for at in [sheet.find(GRAPH_ID)] if at is not None)}
+    def is_undirected(self, example: Example) -> bool:
+        return self.undirected or example.name in self.undirected_graphs
+
+    def changes(self) -> list[str]:
+        return [*self.remarks, *(change for sheet in self.sheets.values() for change in sheet.changes())]
 
     def examples(self, layout: Sequence[Columns]) -> Iterator[Example]:
-        """In the order of graphs.csv, or else of nodes.csv. Nodes and edges keep their files' order."""
+        """In the order of the graphs' table, or else of the nodes'. Nodes and edges keep their order."""
         assembler = _Assembler(self.sheets, layout)
         for name, rows in self._grouped():
             yield assembler.example(name, rows)
+        for fault in self.faults:
+            yield Example(None, [fault], {level: [] for level in LEVELS})
 
     def _grouped(self) -> Iterator[tuple[str | None, Rows]]:
         with closing(sqlite3.connect("")) as database:
+            several = self.sheets["edge"].graph_at is not None
             database.execute("CREATE TABLE rows (graph TEXT, level TEXT, row BLOB)")
             for level in _GRAPHS_FIRST:
                 if sheet := self.sheets.get(level):
-                    at, encode = sheet.find(GRAPH_ID), msgspec.msgpack.encode
+                    at, encode = sheet.graph_at if several else None, msgspec.msgpack.encode
                     database.executemany(
                         "INSERT INTO rows VALUES (?, ?, ?)",
                         (
@@ -93,24 +81,35 @@ class TableFiles:
 
 
 class _Assembler:
-    def __init__(self, sheets: Mapping[Level, Sheet], layout: Sequence[Columns]) -> None:
+    def __init__(self, sheets: Mapping[Level, Table], layout: Sequence[Columns]) -> None:
         self.sheets = sheets
         self.layout = {level: [each for each in layout if each.field.level == level] for level in LEVELS}
         self.readers = {level: [r for each in self.layout[level] for r in each.readers] for level in LEVELS}
-        self.keys = {level: list(map(sheet.require, KEYS[level])) for level, sheet in sheets.items()}
+        self.hint = "".join(sheet.hint for sheet in sheets.values() if sheet.guessed or sheet.level == "node")
 
     def example(self, name: str | None, rows: Rows) -> Example:
         faults: list[InputError] = []
+        if "node" not in self.sheets:
+            rows["node"] = self._ends(rows["edge"])
         try:
             record = self._record(name, rows, faults)
         except InputError as fault:
             return Example(None, [*faults, fault], rows, name or "")
         return Example(record, faults, rows, name or "")
 
+    def _ends(self, edges: list[Row]) -> list[Row]:
+        """As rows of a table that holds only ids. Sorted, so that the edges' order does not count."""
+        keys = self.sheets["edge"].keys
+        names = {identifier(row.cells[at]) for row in edges if not row.fault for at in keys}
+        if all(is_number(name) or is_gap(name) for name in names):  # among words, NA may be a name
+            names = set(filter(is_number, names))
+        return [Row(0, [name]) for name in in_order(names - {""})]
+
     def _record(self, name: str | None, rows: Rows, faults: list[InputError]) -> GraphRecord:
         """A bad node or edge goes into `faults`. What spoils the whole graph is raised."""
         graph = self._graph_values(name, rows)
-        self.sheets["node"].member.limits.check_nodes(len(rows["node"]), self.sheets["node"].member)
+        member = self.sheets.get("node", self.sheets["edge"]).member
+        member.limits.check_nodes(len(rows["node"]), member)
         numbers, nodes = self._nodes(rows["node"], faults)
         ends, edges = self._edges(name, rows["edge"], numbers, faults)
         if not nodes:
@@ -128,7 +127,7 @@ class _Assembler:
         if sheet is None:
             return []
         if not rows["graph"]:
-            raise self._about_graph(rows, f"{_graph(name)} is not in {sheet.member.name}")
+            raise self._about_graph(rows, f"{_graph(name)} is not in {sheet.label}")
         first, *others = rows["graph"]
         if others:
             cause = f"{_graph(name)} is on line {first.line} already"
@@ -136,13 +135,16 @@ class _Assembler:
         return read_cells(sheet, first, self.readers["graph"])
 
     def _about_graph(self, rows: Rows, cause: str) -> InputError:
-        level = next(level for level in _GRAPHS_FIRST if rows[level])
-        sheet, row, count = self.sheets[level], rows[level][0], sum(map(len, rows.values()))
+        level = next(level for level in _GRAPHS_FIRST if rows[level] and level in self.sheets)
+        sheet, row, count = self.sheets[level], rows[level][0], sum(len(rows[each]) for each in self.sheets)
         others = f" ({count - 1:,} more rows go with this one)" if count > 1 else ""
-        return sheet.error((row.fault or cause) + others, row.line, sheet.find(GRAPH_ID))
+        return sheet.error((row.fault or cause) + others, row.line, sheet.graph_at)
 
     def _nodes(self, rows: list[Row], faults: list[InputError]) -> tuple[dict[str, int], list[list[Any]]]:
-        sheet, (at,) = self.sheets["node"], self.keys["node"]
+        if "node" not in self.sheets:
+            names = [row.cells[0] for row in rows]
+            return {name: number for number, name in enumerate(names)}, [[name] for name in names]
+        sheet, at = self.sheets["node"], self.sheets["node"].key_position
         numbers: dict[str, int] = {}
         values: list[list[Any]] = []
         for row in rows:
@@ -150,7 +152,7 @@ class _Assembler:
                 read, name = read_cells(sheet, row, self.readers["node"]), identifier(row.cells[at])
                 if not name or name in numbers:
                     cause = f"node {name!r} is listed twice" if name else "there is no node_id"
-                    raise sheet.error(cause, row.line, at)
+                    raise sheet.error(cause + sheet.hint, row.line, at)
             except InputError as fault:
                 faults.append(fault)
             else:
@@ -163,10 +165,11 @@ class _Assembler:
     ) -> tuple[list[list[int]], list[list[Any]]]:
         def node_number(text: str) -> int:
             if (number := numbers.get(identifier(text))) is None:
-                raise ValueError(f"{_graph(name)} has no node {text!r}")
+                cause = f"{_graph(name)} has no node {text!r}{self.hint}"
+                raise ValueError(cause if text else "the edge lacks this end")
             return number
 
-        readers = [*((at, node_number) for at in self.keys["edge"]), *self.readers["edge"]]
+        readers = [*((at, node_number) for at in self.sheets["edge"].keys), *self.readers["edge"]]
         ends, values = [], []
         for row in rows:
             try:

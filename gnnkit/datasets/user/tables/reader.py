@@ -1,6 +1,8 @@
-"""The user's graphs, from a folder of nodes.csv, edges.csv and graphs.csv."""
+"""What each column of the user's tables becomes: an input, a target, the split, or nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import suggest
@@ -14,13 +16,14 @@ from gnnkit.datasets.user.common import (
     MIRRORED,
     SPLIT,
     Example,
-    Import,
     Reader,
     one_way_edges,
     with_reverse_edges,
 )
 from gnnkit.datasets.user.splits import part_named, part_or_none
-from gnnkit.datasets.user.table_files import TableFiles
+from gnnkit.datasets.user.tables.assembly import GRAPH_NAME, NODE_ID, TableFiles
+from gnnkit.datasets.user.tables.given_split import GivenSplit, given_split
+from gnnkit.datasets.user.tables.vectors import spread_vectors
 from gnnkit.datasets.user.targets import (
     Columns,
     describe_targets,
@@ -29,61 +32,73 @@ from gnnkit.datasets.user.targets import (
     sheet_targets,
     with_task,
 )
-
-VERSION = 1
-OPTIONS = common.OPTIONS
+from gnnkit.files.sheets import heading_key
 
 _FEWEST_NAMES = 10  # so many texts, all different, are names and not categories
 _NOT_A_NUMBER = " (if the column is not numeric, list it in --set categories=A,B or --set ignore=A,B)"
 
 
 class Settings(common.Settings, frozen=True):
-    directed: bool = True
+    directed: bool | None = None  # None: one-way edges, unless the files say otherwise
     categories: tuple[str, ...] = ()  # inputs that are categories though they are written as numbers
     ignore: tuple[str, ...] = ()
     decimal: cells.Decimal = "auto"
 
 
 class Tables(Reader):
-    def __init__(self, request: Request[Settings]) -> None:
-        self.settings = settings = request.settings
-        self.files = TableFiles.open(request.files())
-        self.sheets = self.files.sheets
+    def __init__(self, request: Request[Any], files: TableFiles) -> None:
+        self.settings: Settings = request.settings
+        self.files, self.sheets, self.remarks = files, files.sheets, list[str]()
         self.targets = self._located(request.target, "--target")
-        self.categories = self._located(settings.categories, "categories")
-        self.ignored = self._located(settings.ignore, "ignore")
+        self.categories = self._located(self.settings.categories, "categories")
+        self.ignored = self._located(self.settings.ignore, "ignore")
         self._only_in_one(self.targets, "the targets")
-        splits = {
-            level: [at] for level, sheet in self.sheets.items() if (at := sheet.find(SPLIT)) is not None
-        }
-        self.split_level = self._only_in_one(splits, "a column named split")
-        self.remarks: list[str] = []
+        self.splits: dict[Level, GivenSplit] = {}
         self.layout = [columns for level in self.sheets for columns in self._layout(level)]
+        if "node" not in self.sheets:
+            self.layout.insert(0, Columns(NODE_ID, [(0, cells.identifier)]))
+            self.remarks.append(
+                "There is no table of nodes, so they are the edges' ends, and have no inputs."
+            )
         fields = [columns.field for columns in self.layout]
-        self.schema = with_task(fields if settings.directed else [*fields, MIRRORED])
-        if self.split_level and settings.split == "auto":
-            self._read_split(self.split_level, splits[self.split_level][0])
-        self.one_way = 0
+        directed = self.settings.directed
+        self.mirror_all = self.files.undirected if directed is None else not directed
+        self.schema = with_task([*fields, MIRRORED] if self.mirror_all else fields)
+        self._read_split()
+        self.edges = self.one_way = self.mirrored = 0
+        self.stray_ids: set[str] = set()
 
     def examples(self) -> Iterator[Example]:
-        self.one_way = 0
+        self.edges = self.one_way = self.mirrored = 0
         for example in self.files.examples(self.layout):
             record = example.record
-            if record:
+            self.edges += len(record.src) if record else 0
+            if record and "node" not in self.sheets:
+                self.stray_ids.update(_words_among_numbers(record.node[NODE_ID.name].tolist()))
+            if record and (
+                self.mirror_all or (not self.settings.directed and self.files.is_undirected(example))
+            ):
+                self.mirrored += len(one_way_edges(record))
+                record = with_reverse_edges(record)
+            elif record:
                 self.one_way += len(one_way_edges(record))
-                record = record if self.settings.directed else with_reverse_edges(record)
             yield Example(record, example.faults)
 
     def changes(self) -> list[str]:
-        changes = [change for sheet in self.sheets.values() for change in sheet.changes()]
-        changes += [*self.remarks, *describe_targets(self.schema)]
-        if self.one_way and self.settings.directed:
+        changes = [*self.files.changes(), *self.remarks, *describe_targets(self.schema)]
+        if self.stray_ids:
+            changes.append(
+                f"Most ids are numbers, but not {listed(sorted(self.stray_ids))}, read as nodes too."
+            )
+        if not self.edges:
+            changes.append("There are no edges.")
+        if self.one_way:
             changes.append(
                 f"Kept {counted(self.one_way, 'edge')} without a reverse as one-way; "
                 "--set directed=false adds the reverses."
             )
-        elif self.one_way:
-            changes.append(f"Added the reverse of {counted(self.one_way, 'edge')}.")
+        if self.mirrored:
+            changes.append(f"Added the reverse of {counted(self.mirrored, 'edge')}.")
         return changes
 
     def _located(self, names: Sequence[str], option: str) -> dict[Level, list[int]]:
@@ -98,9 +113,13 @@ class Tables(Reader):
             if not places:
                 held = [heading for sheet in self.sheets.values() for heading in sheet.headings if heading]
                 raise InputError(f"{option}: none of the files has a column {name!r}. {suggest(name, held)}")
-            for level, at in places:
-                if at in self.files.id_positions(level):
-                    raise self.sheets[level].error(f"an id cannot be given to {option}", None, at)
+            # The nodes may have a column `target` while the edges have an end of that name.
+            values = [(level, at) for level, at in places if at not in self.sheets[level].id_positions]
+            if not values:
+                raise self.sheets[places[0][0]].error(
+                    f"an id cannot be given to {option}", None, places[0][1]
+                )
+            for level, at in values:
                 found.setdefault(level, []).append(at)
         return found
 
@@ -112,18 +131,42 @@ class Tables(Reader):
             raise InputError(f"{what} must be in one file, but there are {first} and {second}; choose one")
         return next(iter(places), None)
 
-    def _read_split(self, level: Level, position: int) -> None:
+    def _read_split(self) -> None:
+        places = {level: split.used for level, split in self.splits.items()}
+        if self.settings.split != "auto":
+            self.split_level = next(iter(places), None)
+            return
+        self.split_level = level = self._only_in_one(places, "the split")
+        if level is None:
+            return
+        sheet, split = self.sheets[level], self.splits[level]
         if level != "graph" and self.targets and level not in self.targets:
             cause = f"the {level}s are split, but the targets are not theirs; add --set split=random"
-            raise self.sheets[level].error(cause, self.sheets[level].header_line, position)
+            raise sheet.error(cause, sheet.header_line, split.used[0])
+        self.remarks.append(f"The split is read from {listed([sheet.headings[at] for at in split.used])}.")
         read = part_named if level == "graph" else part_or_none
-        self.layout.append(Columns(Field(SPLIT, level, "extra", "int8"), [(position, read)]))
+        self.layout.append(Columns(Field(SPLIT, level, "extra", "int8"), [(split.column(sheet), read)]))
+
+    def _without_split(self, level: Level, surveys: Mapping[int, Survey]) -> list[int]:
+        sheet = self.sheets[level]
+        if (split := given_split(sheet, surveys)) is None:
+            return list(surveys)
+        self.splits[level] = split
+        if unused := split.unused if self.settings.split == "auto" else [*split.used, *split.unused]:
+            names = listed([sheet.headings[at] for at in unused])
+            self.remarks.append(f"Left out {names} of {sheet.label}: another split than the one used.")
+        return [at for at in surveys if at not in (*split.used, *split.unused)]
 
     def _layout(self, level: Level) -> Iterator[Columns]:
         sheet, targets = self.sheets[level], self.targets.get(level, [])
-        taken = {*self.files.id_positions(level), *targets, *self.ignored.get(level, []), sheet.find(SPLIT)}
-        free = [at for at in range(len(sheet.headings)) if at not in taken]
+        taken = {*sheet.id_positions, *targets, *self.ignored.get(level, [])}
+        free = [at for at in range(sheet.width) if at not in taken]
+        vectors = spread_vectors(sheet, {*free, *targets} - {*self.categories.get(level, [])})
+        for at, spread in vectors.items():
+            self.remarks.append(f"Read {sheet.headings[at]!r} as {counted(len(spread), 'number')} a {level}.")
+        free, targets = ([new for at in each for new in vectors.get(at, [at])] for each in (free, targets))
         surveys = cells.survey(sheet, [*free, *targets])
+        free = self._without_split(level, {at: surveys[at] for at in free})
         inputs = [at for at in free if self._is_input(level, at, surveys[at])]
         numbers = [at for at in inputs if surveys[at].numeric and at not in self.categories.get(level, [])]
         categories = [at for at in inputs if at not in numbers]
@@ -134,7 +177,9 @@ class Tables(Reader):
         if targets:
             yield sheet_targets(sheet, level, targets, surveys, self.settings.task, self.settings.decimal)
         if level != "edge":
-            yield Columns(Field("id", level, "extra", "str"), [(sheet.key_position, cells.identifier)])
+            yield Columns(
+                NODE_ID if level == "node" else GRAPH_NAME, [(sheet.key_position, cells.identifier)]
+            )
 
     def _is_input(self, level: Level, position: int, column: Survey) -> bool:
         sheet, distinct = self.sheets[level], len(column.names - {""})
@@ -146,6 +191,12 @@ class Tables(Reader):
             reason = "it has no heading" if distinct else ""
         elif not distinct:
             reason = "it is empty"
+        elif level == "edge" and heading_key(sheet.headings[position]) in ("id", "edgeid"):
+            reason = "it holds the edges' own ids"
+        elif level == "graph" and column.cells == 1:
+            reason = "there is only one graph"
+        elif level == "edge" and {name.lower() for name in column.names} == {"undirected"}:
+            self.files, reason = replace(self.files, undirected=True), "it says that the edges are undirected"
         elif not column.numeric and (
             len(column.names) > MOST_CATEGORIES or distinct == column.cells >= _FEWEST_NAMES
         ):
@@ -155,7 +206,7 @@ class Tables(Reader):
             return True
         if reason:
             name = sheet.headings[position] or position + 1
-            self.remarks.append(f"Left out column {name!r} of {sheet.member.name}: {reason}.")
+            self.remarks.append(f"Left out column {name!r} of {sheet.label}: {reason}.")
         return False
 
     def _numbers(self, level: Level, positions: list[int], surveys: Mapping[int, Survey]) -> Columns:
@@ -176,5 +227,7 @@ class Tables(Reader):
         return Columns(field, list(zip(positions, map(cells.category_reader, vocabulary), strict=True)))
 
 
-def plan(request: Request[Settings]) -> Import:
-    return Import(request, Tables(request))
+def _words_among_numbers(ids: Sequence[str]) -> list[str]:
+    """With no table of nodes to check them against, a second header or `#REF!` would pass for a node."""
+    words = [name for name in ids if not cells.is_number(name)]
+    return words if 2 * len(words) < len(ids) else []
