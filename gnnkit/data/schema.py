@@ -12,7 +12,9 @@ MISSING_CLASS = -1
 # How a network treats a numeric input. In training, each column of a `signless` one gets a random sign. An
 # `unevenly-scaled` one is batch-normalised. A `positional` one may get `encoding_share` of the width.
 # A `standardised` one is stored raw and may have gaps: a run fills and scales it by its training rows.
-Trait = Literal["signless", "unevenly-scaled", "positional", "standardised"]
+# The embeddings of a `glorot` category start small, as Glorot and Bengio's weights, not standard normal.
+# One of `eigenpairs` holds eigenvectors and then their eigenvalues, and is read as a set of pairs.
+Trait = Literal["signless", "unevenly-scaled", "positional", "standardised", "glorot", "eigenpairs"]
 
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -77,7 +79,9 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def format_version(self) -> int:
         """The earliest version of the dataset and checkpoint formats that can hold it."""
-        marked = any(field.positive or "standardised" in field.traits for field in self.fields)
+        marked = any(
+            field.positive or {"standardised", "glorot"} & set(field.traits) for field in self.fields
+        )
         return 2 if marked or self.balanced_targets else 1
 
     def at(self, level: Level, role: str | None = None) -> tuple[Field, ...]:

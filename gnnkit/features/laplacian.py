@@ -15,7 +15,7 @@ from gnnkit.data.schema import Field
 from gnnkit.features._adjacency import adjacencies
 from gnnkit.features.feature import Feature
 
-_MOST_DENSE = 800
+MOST_DENSE = 800
 _SPARE_VECTORS = 4  # so that a repeated eigenvalue at the cut is usually seen whole
 _EQUAL = 1e-9
 
@@ -29,9 +29,8 @@ def feature(count: int) -> Feature:
 
 def compute(graphs: GraphColumns, count: int) -> Array:
     encoding = np.zeros((graphs.node_offsets[-1], count), np.float32)
-    for rows, adjacency in adjacencies(graphs, _MOST_DENSE):
-        lowest = _lowest_by_component if sparse.issparse(adjacency) else _lowest
-        _, vectors = lowest(_laplacian(adjacency), count + 1)
+    for rows, adjacency in adjacencies(graphs, MOST_DENSE):
+        _, vectors = lowest_pairs(_laplacian(adjacency), count + 1)
         encoding[rows, : vectors.shape[1] - 1] = vectors[:, 1:]
     return encoding
 
@@ -41,6 +40,11 @@ def _laplacian(adjacency: Array | sparse.csr_array) -> Array | sparse.csr_array:
     scale = np.maximum(joined.sum(axis=1), 1) ** -0.5
     identity = sparse.eye_array if sparse.issparse(joined) else np.eye
     return identity(len(scale)) - joined * scale * scale[:, np.newaxis]
+
+
+def lowest_pairs(laplacian: Array | sparse.sparray, count: int) -> tuple[Array, Array]:
+    """Up to `count` eigenvalues, and their eigenvectors as columns."""
+    return (_lowest_by_component if sparse.issparse(laplacian) else _lowest)(laplacian, count)
 
 
 def _lowest_by_component(laplacian: sparse.sparray, count: int) -> tuple[Array, Array]:
@@ -61,7 +65,7 @@ def _lowest_by_component(laplacian: sparse.sparray, count: int) -> tuple[Array, 
 def _lowest(laplacian: Array | sparse.csr_array, count: int) -> tuple[Array, Array]:
     if isinstance(laplacian, np.ndarray):
         values, vectors = np.linalg.eigh(laplacian)
-    elif laplacian.shape[0] <= max(_MOST_DENSE, 5 * count):
+    elif laplacian.shape[0] <= max(MOST_DENSE, 5 * count):
         values, vectors = np.linalg.eigh(laplacian.toarray())
     else:
         values, vectors = _iterate(laplacian, count + _SPARE_VECTORS)

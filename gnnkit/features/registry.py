@@ -24,8 +24,10 @@ FEATURES: LazyTable[Callable[..., Feature]] = LazyTable(
     {
         "degree": "gnnkit.features.degree:raw",
         "degree-one-hot:CAP": "gnnkit.features.degree:one_hot",
+        "edge-walk:K": "gnnkit.features.edge_walk:feature",
         "laplacian:K": "gnnkit.features.laplacian:feature",
         "overlap": "gnnkit.features.overlap:feature",
+        "spectrum:K": "gnnkit.features.spectrum:feature",
         "walk:K": "gnnkit.features.walk:feature",
     }
 )

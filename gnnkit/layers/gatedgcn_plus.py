@@ -26,18 +26,22 @@ class GatedGCNPlus(Layer):
 
     x  = BN(h + dropout(ReLU(BN(GatedGCN(h, e)))))
     h' = BN(x + FeedForward(x))
+
+    Without `feed_forward`, h' is x before its outer BN.
     """
 
     owns_tail = True
     updates_edges = True
     accepts_padding = True
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: Context, *, feed_forward: bool = True) -> None:
         super().__init__()
         self.round = GatedRound(ctx)
-        self.norm = BatchNorm(ctx.d_out) if ctx.batch_norm else None
-        self.feed_forward = FeedForward(ctx)
+        self.norm = BatchNorm(ctx.d_out) if ctx.batch_norm and feed_forward else None
+        self.feed_forward = FeedForward(ctx) if feed_forward else None
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         h, e = self.round(g, h, e)
+        if self.feed_forward is None:
+            return h, e
         return self.feed_forward(g, h if self.norm is None else self.norm(h, g.node_mask)), e

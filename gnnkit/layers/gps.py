@@ -3,9 +3,9 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from gnnkit import ops
 from gnnkit.core.spec import Count, Fraction
 from gnnkit.graph import Graph
+from gnnkit.layers._edge_messages import EdgeMessages, summed
 from gnnkit.layers.gatedgcn_plus import GatedRound
 from gnnkit.nn import MLP, Context, Layer, Linear, Tail
 from gnnkit.nn.attention import SelfAttention
@@ -18,10 +18,11 @@ class GINERound(nn.Module):
     def __init__(self, ctx: Context) -> None:
         super().__init__()
         self.ctx, self.dropout = ctx, nn.Dropout(ctx.dropout)
+        self.messages = EdgeMessages(ctx, ctx.d_out)
         self.mlp = MLP(ctx.d_out, ctx.d_out, batch_norm=False)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
-        total = ops.aggregate(g, None, ["sum"], at_edge=(ops.gather_src(g, h) + e).relu()).squeeze(1)
+        total = summed(g, self.messages(g, h, e))
         return self.ctx.join(h, self.dropout(self.mlp(h + total))), e
 
 

@@ -71,7 +71,10 @@ class ModelContext(Blueprint):
     def head(self, width: int) -> Heads:
         """`(g, h) -> prediction`, as `model.head` and `model.readout` say."""
         kind, readout = self.settings.head, self.settings.readout
-        return Heads(make_head(kind, level, width, count, readout) for level, count in self.outputs.items())
+        return Heads(
+            make_head(kind, level, width, count, readout, self.dropout)
+            for level, count in self.outputs.items()
+        )
 
     def block(self, layer: str | type[Layer], index: int = 0, **arguments: Any) -> Block:
         """`(g, h, e) -> (h, e)`: a layer, built-in or not, with the stack's norms, activation and so on."""

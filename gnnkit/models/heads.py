@@ -12,6 +12,8 @@ from gnnkit.data.schema import Level
 from gnnkit.graph import Graph
 from gnnkit.nn import Linear
 
+_WIDE_DEPTHS = {"wide": 3, "wide-4": 4}
+
 
 class Head(nn.Module):
     """Linear maps with ReLU between, on h_i, on [h_j, h_i] for an edge j -> i, or on a graph's readout."""
@@ -32,6 +34,24 @@ class Head(nn.Module):
         return h
 
 
+class WideHead(Head):
+    """Linear maps with GELU between them and dropout before each (Toenshoff et al. 2023)."""
+
+    def __init__(self, level: Level, widths: Sequence[int], readout: str, dropout: float) -> None:
+        super().__init__(level, widths, readout)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, g: Graph, h: Tensor) -> Tensor:
+        if self.level == "graph":
+            h = ops.pool(g, h, self.readout)
+        elif self.level == "edge":
+            h = torch.cat([ops.gather_src(g, h), ops.gather_dst(g, h)], dim=1)
+        *inner, last = self.maps
+        for linear in inner:
+            h = nn.functional.gelu(linear(self.dropout(h)))
+        return last(self.dropout(h))
+
+
 def _on_both_ends(g: Graph, h: Tensor, first: Any, second: Any = None, *, relu: bool) -> Tensor:
     """The first two maps of [h_j, h_i]. The first takes its products for each node, not for each edge."""
     from_src, from_dst = torch.chunk(first.weight, 2, dim=1)
@@ -42,9 +62,11 @@ def _on_both_ends(g: Graph, h: Tensor, first: Any, second: Any = None, *, relu: 
     return ops.map_ends(g, at_src, at_dst, second.weight, second.bias, relu=relu)
 
 
-def make_head(kind: str, level: Level, width: int, outputs: int, readout: str) -> Head:
+def make_head(kind: str, level: Level, width: int, outputs: int, readout: str, dropout: float = 0.0) -> Head:
     """`mlp` halves the width twice. `all-layers` is the head that GIN puts on each of its layers."""
     read = 2 * width if level == "edge" else width
+    if kind in _WIDE_DEPTHS:
+        return WideHead(level, [*[read] * _WIDE_DEPTHS[kind], outputs], readout, dropout)
     widths = {
         "mlp": [read, max(read // 2, 1), max(read // 4, 1), outputs],
         "linear": [read, outputs],

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from gnnkit.graph import Graph
+from gnnkit.models.flat_inputs import FlatFields
 from gnnkit.models.network import Blueprint, Network
 from gnnkit.nn import BatchNorm, UnsuitableWidth
 from gnnkit.nn.encoders import NO_FACTORS, Encoder, StateFactors
@@ -47,11 +48,14 @@ class ReadsInputs(Network):
         self.input_dropout = nn.Dropout(settings.input_dropout)
         self.only_raw_x = raw and [field.name for field in fields] == ["x"] and not graph_inputs
 
-        self.edges = None
-        if settings.edge_features or (layer and layer.updates_edges):
+        self.edges, self.flat_edges = None, None
+        if settings.edge_features and layer and layer.embeds_edges:
+            self.flat_edges = FlatFields(plan.schema.at("edge", "input"))
+        elif settings.edge_features or (layer and layer.updates_edges):
             edge_inputs = plan.schema.at("edge", "input") if settings.edge_features else ()
             self.edges = Encoder(edge_inputs, settings.edge_width or plan.width)
         self.d_edge, self.edge_types = (self.edges.width, self.edges.types) if self.edges else (0, 0)
+        self.d_edge = self.flat_edges.width if self.flat_edges else self.d_edge
         self.edge_table = bool(self.edge_types and layer and layer.reads_edge_table)
 
     def encode(self, g: Graph) -> tuple[Tensor, Tensor | None]:
@@ -65,6 +69,8 @@ class ReadsInputs(Network):
             h = h + self.graphs(g.graph, g.num_graphs).index_select(0, g.graph_of_node)
         if self.edges is not None:
             e = self.edges.table() if self.edge_table else self.edges(g.edge, g.num_edges)
+        elif self.flat_edges is not None:
+            e = self.flat_edges(g.edge, g.num_edges)
         return self._dropped(g, h), e
 
     def factors(self, g: Graph) -> StateFactors:

@@ -80,7 +80,10 @@ class Stack(ReadsInputs):
         read = widths if self.read_all_layers else [sum(widths[1:]) if self.jk == "cat" else widths[-1]]
         self.levels = list(plan.outputs)
         self.heads = nn.ModuleList(
-            nn.ModuleList(make_head(settings.head, level, width, count, settings.readout) for width in read)
+            nn.ModuleList(
+                make_head(settings.head, level, width, count, settings.readout, settings.dropout)
+                for width in read
+            )
             for level, count in plan.outputs.items()
         )
         self.virtual_node = VirtualNode(widths[:-1], settings) if settings.virtual_node else None

@@ -35,6 +35,9 @@ class _Categories(nn.Module, OnBackend):
     def __init__(self, field: Field, width: int) -> None:
         super().__init__()
         self.tables = nn.ModuleList(nn.Embedding(len(names), width) for names in field.vocabulary or ())
+        if "glorot" in field.traits:
+            for weight in self.tables.parameters():
+                nn.init.xavier_uniform_(weight)
 
     def forward(self, values: Tensor) -> Tensor:
         first, *others = (
@@ -42,6 +45,32 @@ class _Categories(nn.Module, OnBackend):
             for column, table in enumerate(self.tables)
         )
         return sum(others, first)
+
+
+class _Eigenpairs(nn.Module):
+    """The sum, over a graph's eigenvectors, of an MLP of the node's entry and the eigenvalue."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = Linear(2, 2 * width), Linear(2 * width, width)
+
+    def forward(self, values: Tensor) -> Tensor:
+        entries, eigenvalues = values.chunk(2, dim=1)
+        if self.training:
+            entries = _with_random_signs(entries)
+        pairs = torch.stack([entries, eigenvalues], dim=2).flatten(0, 1)
+        states = self.second(self.first(pairs, relu=True), relu=True).unflatten(0, entries.shape)
+        return (states * (eigenvalues >= 0)[:, :, None]).sum(1)
+
+
+def _with_random_signs(columns: Tensor) -> Tensor:
+    return columns * (2 * torch.randint(2, (columns.shape[1],), device=columns.device) - 1)
+
+
+def _map_of(field: Field, width: int) -> nn.Module:
+    if field.vocabulary:
+        return _Categories(field, width)
+    return _Eigenpairs(width) if "eigenpairs" in field.traits else Linear(field.width, width)
 
 
 class Encoder(nn.Module):
@@ -60,9 +89,7 @@ class Encoder(nn.Module):
         self.register_buffer("one", torch.ones(1, 1), persistent=False)
         self.maps = nn.ModuleList()
         if not self.raw:
-            self.maps.extend(
-                _Categories(f, width) if f.vocabulary else Linear(f.width, width) for f in fields
-            )
+            self.maps.extend(_map_of(field, width) for field in fields)
             if not fields:
                 self.maps.append(Linear(1, width))
 
@@ -104,6 +131,4 @@ class Encoder(nn.Module):
         if field.vocabulary:
             return values.long()
         values = values.to(self.one.dtype)
-        if self.training and "signless" in field.traits:
-            return values * (2 * torch.randint(2, (field.width,), device=values.device) - 1)
-        return values
+        return _with_random_signs(values) if self.training and "signless" in field.traits else values

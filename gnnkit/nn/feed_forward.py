@@ -1,5 +1,7 @@
 """The block that closes a Transformer's layer."""
 
+from dataclasses import replace
+
 from torch import Tensor, nn
 
 from gnnkit.graph import Graph
@@ -22,3 +24,14 @@ class FeedForward(nn.Module):
         inner = self.dropout(ACTIVATIONS[self.ctx.activation](self.widen(h)))
         h = self.ctx.join(h, self.dropout(self.narrow(inner)))
         return h if self.norm is None else self.norm(h, g.node_mask)
+
+
+class NormedFeedForward(FeedForward):
+    """The same of BN(h), as Luo et al. have it. Its residual stays where the layers' own are off."""
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__(replace(ctx, residual=True))
+        self.first_norm = BatchNorm(ctx.d_out) if ctx.batch_norm else None
+
+    def forward(self, g: Graph, h: Tensor) -> Tensor:
+        return super().forward(g, h if self.first_norm is None else self.first_norm(h, g.node_mask))

@@ -79,6 +79,8 @@ class Layer(AddsLosses):
     updates_edges: ClassVar[bool] = False
     # Where `ctx.edge_types` is not 0, `e` comes with a row for each type rather than for each edge.
     reads_edge_table: ClassVar[bool] = False
+    # `e` holds the edges' inputs as they are, with categories one-hot, for the layer's own linear map.
+    embeds_edges: ClassVar[bool] = False
     # A GPU may pad the batch and replay the step: the layer gives the masks to whatever mixes graphs, and
     # never reads a tensor's values on the host.
     accepts_padding: bool = False

@@ -16,7 +16,6 @@ from gnnkit.core.progress import log
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.schema import Field, Level, Schema
 from gnnkit.data.store import DatasetNotFound, load_dataset
-from gnnkit.datasets.published import zinc
 from gnnkit.datasets.published.tu import source as tu
 from gnnkit.datasets.published.tu.files import read_tu
 from gnnkit.datasets.user import graph6
@@ -131,15 +130,15 @@ def numbered(
 
 
 def _molecules(archive: Archive, wanted: Sequence[Field], level: Level, settings: Settings) -> Inputs:
-    from gnnkit.datasets.user import molecules, smiles  # they need RDKit
+    from gnnkit.datasets.published.molecular.from_smiles import description_for  # these need RDKit
+    from gnnkit.datasets.user import smiles
 
     sheet = smiles.open_sheet(archive, settings.smiles_column)
     of_molecule = [field for field in wanted if field.level != "graph"]
-    as_zinc = any(field.vocabulary in ((zinc.ATOMS,), (zinc.BONDS,)) for field in wanted)
-    described = of_molecule and all(f.name == "x" and f.vocabulary and f.columns for f in of_molecule)
-    if level != "graph" or not (as_zinc or described or not wanted):
-        raise sheet.error("the run was not trained on molecules from SMILES or ZINC, so give it graphs")
-    describe = molecules.describe_as_zinc if as_zinc else molecules.describe
+    description = description_for(of_molecule) if of_molecule or not wanted else None
+    if level != "graph" or description is None:
+        raise sheet.error("the run was not trained on molecules that a SMILES describes, so give it graphs")
+    fields, describe = description
     beside = [field for field in wanted if field.level == "graph"]
     layout = [columns_for(sheet, field, settings.decimal) for field in beside]
 
@@ -153,7 +152,6 @@ def _molecules(archive: Archive, wanted: Sequence[Field], level: Level, settings
                 named = fault.column in (None, sheet.headings[sheet.key_position])
                 yield Item(None, [row.cells], fault.cause if named else f"{fault.column}: {fault.cause}")
 
-    fields = zinc.SCHEMA.fields if as_zinc else (molecules.ATOMS, molecules.BONDS)
     schema = Schema((*fields, *beside))
     settable = frozenset({"smiles_column", "decimal"} if layout else {"smiles_column"})
     return Inputs(sheet.headings, schema, items(), settable, members=[sheet.member], changes=sheet.changes)

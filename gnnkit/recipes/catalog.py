@@ -40,6 +40,7 @@ class Rule(Frozen, frozen=True):
     per_dataset: dict[str, Any] = {}  # such as `model.width = { zinc = 145, cluster = 146 }`
     default_budget: str | None = None  # that of the published model, where it is not 100k
     published: dict[str, Published] = {}
+    layer: str | None = None  # in place of the model's own, whose `model.args` go with it
 
 
 class ModelEntry(Frozen, frozen=True):

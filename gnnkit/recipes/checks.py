@@ -65,7 +65,7 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
     schedule = f"optim.schedule is {optim.schedule!r}"
     inputs = _node_inputs(dataset, settings)
     match key:
-        case "model.edge_features" if not (schema.at("edge", "input") or settings.data.transform):
+        case "model.edge_features" if model.edge_features and not _has_edge_inputs(dataset, settings):
             return f"{dataset.name} has no edge features"
         case "model.edge_width" if not model.edge_features:
             return "model.edge_features is off"
@@ -156,6 +156,12 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
 
 def sees_numeric_x(dataset: Dataset, settings: Settings) -> bool:
     return any(field.name == "x" and not field.vocabulary for field in _node_inputs(dataset, settings))
+
+
+def _has_edge_inputs(dataset: Dataset, settings: Settings) -> bool:
+    derived = (each.field for each in parse_features(settings.data.features))
+    stored = dataset.schema.at("edge", "input")
+    return bool(stored or settings.data.transform) or any(field.level == "edge" for field in derived)
 
 
 def _weighs_by_overlap(entry: ModelEntry) -> bool:

@@ -26,7 +26,7 @@ NETWORKS = ("stack", "encode-process-decode", "pre-norm")  # those that take any
 
 _NETWORK = "model.network"
 _BUDGET = ("params", "model.params")
-_VARIANT_OF = {"zinc-full": "zinc", "pattern-v3": "pattern", "multitask-large": "multitask"}
+_VARIANT_OF = {"zinc-full": "zinc", "pattern-v3": "pattern", "multitask-large": "multitask", "aqsol": "zinc"}
 _ARGUMENT = re.compile(r"(model\.args|train\.sampler_args)\.(.+)")
 # Changing one of these leaves the parameter count, and so a published width, as it is.
 _SIZELESS = {
@@ -110,7 +110,8 @@ class Recipe:
             share = asked["train.epochs"] / before["train.epochs"]
             values["optim.warmup"] = min(math.ceil(share * before["optim.warmup"]), asked["train.epochs"] - 1)
         settings = self._shelf.pin(_settings(values | given))
-        model = msgspec.structs.replace(model, network=network.replace("-", "_"))
+        layers = [model.layer, *(rule.layer for rule in rules if rule.layer and rule.recipe == recipe)]
+        model = msgspec.structs.replace(model, network=network.replace("-", "_"), layer=layers[-1])
         check_settings(
             model, dataset, settings, changed | ({"model.params"} if budget != usual_budget else set())
         )
@@ -204,13 +205,16 @@ def _apply(
         sized = asked is None if rule.budget == "own" else parse_budget(rule.budget or budget) == budget
         if rule.recipe not in (None, recipe) or not sized:
             continue
+        if rule.layer:
+            values = {key: each for key, each in values.items() if not key.startswith("model.args.")}
         values |= rule.set
         if (rule.recipe or DEFAULT_RECIPE) == recipe:
             published = rule.published.get(dataset.entry, published)
     values.pop(_NETWORK, None)
     if more := values.pop("data.more_features", None):
         values["data.features"] = list(dict.fromkeys([*values.get("data.features", ()), *more]))
-    if not dataset.schema.at("edge", "input"):
+    walks_edges = any(each.startswith("edge-walk") for each in values.get("data.features", ()))
+    if not dataset.schema.at("edge", "input") and not walks_edges:
         values["model.edge_features"] = False
     if not values.get("model.edge_features"):
         values["model.edge_width"] = None

@@ -11,6 +11,8 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.settings import flatten
 from gnnkit.data.catalog import load_catalog
 from gnnkit.data.schema import Field, Schema, numbered
+from gnnkit.datasets.published.molecular import aqsol
+from gnnkit.datasets.published.molecular.ogb_fields import ATOMS, BONDS, target_field
 from gnnkit.features.registry import with_feature_fields, with_traits
 from gnnkit.models.build import Builder, count_parameters
 from gnnkit.recipes.catalog import find_model, list_models, training_rules
@@ -46,6 +48,10 @@ FIELDS = {
     "questions": (numbers("node", 301), types("node", 2, "target")),
     "chameleon": (numbers("node", 2325), types("node", 5, "target")),
     "squirrel": (numbers("node", 2089), types("node", 5, "target")),
+    "aqsol": aqsol.SCHEMA.fields,
+    "ogbg": (ATOMS, BONDS, target_field(1, 2, None)),
+    "peptides": (ATOMS, BONDS, target_field(10, 2, None)),
+    "peptides-struct": (ATOMS, BONDS, target_field(11, None, None)),
 }
 ONE_GRAPH = {name for name, each in load_catalog().items() if each.published and each.published.graphs == 1}
 SIX = ("zinc", "pattern", "cluster", "mnist", "cifar10", "tsp")
@@ -60,7 +66,7 @@ class Described:
 
     def __post_init__(self):
         self.name = self.entry
-        self.schema = Schema(FIELDS[self.entry.partition("-")[0]])
+        self.schema = Schema(FIELDS.get(self.entry) or FIELDS[self.entry.partition("-")[0]])
 
     def __len__(self):
         return 1 if self.entry in ONE_GRAPH else 100
@@ -74,7 +80,7 @@ def parameters(model, entry, overrides=None, **options):
     found = resolved(model, entry, overrides, **options)
     data = found.settings.data
     schema = with_feature_fields(visible_schema(Described(entry).schema, data), data.features)
-    outputs = {f.level: len(f.vocabulary[0]) if f.vocabulary else f.width for f in schema.targets}
+    outputs = {f.level: sum(map(len, f.vocabulary)) if f.vocabulary else f.width for f in schema.targets}
     seen = with_traits(schema, found.settings.data.features)
     builder = Builder(found.model.ref, found.settings.model, seen, Statistics(max_nodes=37), outputs)
     return count_parameters(builder.build(builder.choose_width()))

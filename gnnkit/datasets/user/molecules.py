@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.data.records import GraphRecord
+from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field
 
 try:
@@ -134,7 +134,7 @@ def describe(molecule: Chem.Mol) -> GraphRecord:
     at_atoms = {
         end: _label(bond) for bond in marked for end in (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx())
     }
-    return _graph(
+    return graph_of(
         molecule,
         lambda atom: _atom_names(atom, at_atoms.get(atom.GetIdx(), "none")),
         _bond_names,
@@ -149,7 +149,7 @@ def describe_as_zinc(molecule: Chem.Mol) -> GraphRecord:
         Chem.Kekulize(molecule, canonical=False)  # the form that most of ZINC's own graphs have
     except TypeError:  # an older RDKit, which has no other
         Chem.Kekulize(molecule)
-    return _graph(molecule, _zinc_type, lambda bond: bond.GetBondType().name.lower(), ())
+    return graph_of(molecule, _zinc_type, lambda bond: bond.GetBondType().name.lower(), ())
 
 
 def _atoms(molecule: Chem.Mol) -> list[Chem.Atom]:
@@ -160,16 +160,17 @@ def _bonds(molecule: Chem.Mol) -> list[Chem.Bond]:
     return [molecule.GetBondWithIdx(index) for index in range(molecule.GetNumBonds())]
 
 
-def _graph(
+def graph_of(
     molecule: Chem.Mol,
     of_atom: Callable[[Chem.Atom], object],
     of_bond: Callable[[Chem.Bond], object],
     bond_shape: Sequence[int],
+    dtype: type = object,
 ) -> GraphRecord:
-    atoms = np.array([of_atom(atom) for atom in _atoms(molecule)], object)
+    atoms: Array = np.array([of_atom(atom) for atom in _atoms(molecule)], dtype)
     bonds = _bonds(molecule)
     begin, end = [bond.GetBeginAtomIdx() for bond in bonds], [bond.GetEndAtomIdx() for bond in bonds]
-    names = np.array([of_bond(bond) for bond in bonds] * 2, object).reshape(-1, *bond_shape)
+    names: Array = np.array([of_bond(bond) for bond in bonds] * 2, dtype).reshape(-1, *bond_shape)
     src, dst = np.array(begin + end, np.int32), np.array(end + begin, np.int32)
     return GraphRecord(len(atoms), src, dst, {"x": atoms}, {"x": names})
 

@@ -21,7 +21,7 @@ class Probe(nn.Module):
             )
         self.levels = list(plan.outputs)
         self.heads = nn.ModuleList(
-            make_head(settings.head, level, plan.width, count, settings.readout)
+            make_head(settings.head, level, plan.width, count, settings.readout, settings.dropout)
             for level, count in plan.outputs.items()
         )
 

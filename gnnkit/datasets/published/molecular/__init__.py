@@ -1,0 +1,1 @@
+"""The molecular benchmarks: OGB, Peptides and AQSOL."""
