@@ -9,7 +9,6 @@ from typing import Any, Literal, TypeVar
 from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunResult
 from gnnkit.core.spec import Settings
-from gnnkit.recipes.resolve import canonical_key
 from gnnkit.tasks.metrics import metric_of
 
 T = TypeVar("T")
@@ -24,6 +23,8 @@ _NOT_SEARCHED = {
 
 def searched_key(name: str, taken: Collection[str], usual: Settings) -> str:
     """The setting that an axis names. `taken` are those that have a value or an axis already."""
+    from gnnkit.recipes.resolve import canonical_key  # it loads h5py, which would slow every report
+
     key = canonical_key(name, usual)
     if key in _NOT_SEARCHED:
         raise InputError(f"a search cannot choose {key}: {_NOT_SEARCHED[key]}", about=name)

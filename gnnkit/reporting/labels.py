@@ -17,13 +17,12 @@ class Variant:
     """A model with its settings. `changes` are from the default recipe, and `departures` from its own."""
 
     model: str
-    source_id: str | None
     row_id: str
     changes: dict[str, Any]
     settings: dict[str, Any]
     shipped: bool = False
     title: str | None = None  # a study's label
-    edited: bool = False  # the report holds this plug-in from another source too
+    edits: tuple[str, ...] = ()  # the versions of its code, where the report holds other versions too
     recipe: str | None = None  # None: the default
     departures: dict[str, Any] | None = None  # None where the run does not say
 
@@ -76,12 +75,10 @@ def tell_apart(variants: Sequence[Variant]) -> list[str]:
         for title in {each.title for each in variants}
     }
     details = [
-        ["shipped"] * each.shipped
-        + assignments(omit(each.changes, shared[each.title]))
-        + (_source(each) if each.edited else [])
+        ["shipped"] * each.shipped + assignments(omit(each.changes, shared[each.title])) + [*each.edits]
         for each in variants
     ]
-    for distinguish in (_by_model, _by_source, _by_settings, _by_id):
+    for distinguish in (_by_model, _by_settings, _by_id):
         namesakes = defaultdict(list)
         for position, variant in enumerate(variants):
             namesakes[_label(variant, details[position])].append(position)
@@ -99,18 +96,9 @@ def _label(variant: Variant, details: list[str]) -> str:
     return with_details(variant.title or variant.model, details)
 
 
-def _source(variant: Variant) -> list[str]:
-    return [f"source {short(variant.source_id)}"] if variant.source_id else []
-
-
 def _by_model(namesakes: list[Variant]) -> list[list[str]]:
     several = len({each.model for each in namesakes}) > 1
     return [[each.model] if several and each.title else [] for each in namesakes]
-
-
-def _by_source(namesakes: list[Variant]) -> list[list[str]]:
-    edited = len({each.source_id for each in namesakes}) > 1
-    return [_source(each) if edited else [] for each in namesakes]
 
 
 def _by_settings(namesakes: list[Variant]) -> list[list[str]]:

@@ -9,21 +9,28 @@ from gnnkit.reporting.labels import Variant, assignments, common, omit, tell_apa
 from gnnkit.reporting.rows import Row, distinct
 
 
+def edited_code(rows: list[Row]) -> dict[str, list[str]]:
+    """The versions of each model or function that has several."""
+    versions = defaultdict(set)
+    for row in rows:
+        for name, version in row.versions.items():
+            versions[name].add(version)
+    return {name: sorted(each) for name, each in versions.items() if len(each) > 1}
+
+
 def mark_edits(rows: list[Row]) -> None:
     """Over the whole report, since one line of the table by datasets could hide an edit between two."""
-    sources = defaultdict(set)
-    for row in rows:
-        sources[row.model].add(row.variant.source_id)
-    for row in rows:
-        if len(sources[row.model]) > 1:
-            row.variant = replace(row.variant, edited=True)
+    edited = edited_code(rows)
+    for row in rows if edited else ():
+        edits = distinct(version for name, version in row.versions.items() if name in edited)
+        row.variant = replace(row.variant, edits=tuple(edits))
 
 
 def label_rows(rows: list[Row]) -> None:
     """Before any filter, so that a label means the same row whatever is shown."""
     variants = [row.variant for row in rows]
     labels = tell_apart(variants)
-    unmarked = [replace(each, title=None, edited=False) for each in variants]
+    unmarked = [replace(each, title=None, edits=()) for each in variants]
     by_changes_alone = labels if unmarked == variants else tell_apart(unmarked)
     name_rows(rows)
     for row, label, alias in zip(rows, labels, by_changes_alone, strict=True):

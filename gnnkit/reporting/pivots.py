@@ -77,5 +77,5 @@ def _alike(rows: list[Row], ignored: Collection[str]) -> Iterable[list[Row]]:
     groups = defaultdict(list)
     for row in rows:
         rest = row.variant.without(ignored)
-        groups[rest.method, rest.source_id, canonical_json(rest.settings)].append(row)
+        groups[rest.method, rest.edits, canonical_json(rest.settings)].append(row)
     return groups.values()

@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
+from gnnkit.core.ids import short
 from gnnkit.core.runs import RunResult, Which
 from gnnkit.core.spec import BEST_AVERAGED_EPOCH, Published
 from gnnkit.data.quick import is_quick
@@ -72,6 +73,16 @@ class Row:
         return metric_of(self.finished[0][1])
 
     @property
+    def versions(self) -> dict[str, str]:
+        """Of its model, and of each user's function that it names. An edit keeps the name."""
+        spec = self.finished[0][1].spec
+        sources = {self.model: spec.model.source_id} | spec.settings.sources
+        return {
+            name: f"source {short(source)}" if source else f"revision {spec.model.revision}"
+            for name, source in sources.items()
+        }
+
+    @property
     def results_by_place(self) -> dict[Hashable, list[RunResult]]:
         """The runs behind each of `scores`, under their seed and fold."""
         places: dict[Hashable, list[RunResult]] = {}
@@ -127,7 +138,6 @@ def make_row(group: Group, score: Which, ddof: int) -> Row:
         runs=[folder.path for folder, _ in group.runs],
         variant=Variant(
             spec.model.name,
-            spec.model.source_id,
             spec.row_id,
             group.changes,
             settings,

@@ -1,9 +1,9 @@
 """How many settings each model was given, and which of them won. No test score is read here."""
 
+import json
 from collections import defaultdict
 from collections.abc import Hashable
 
-from gnnkit.core.ids import canonical_json
 from gnnkit.experiment.protocols import Group
 from gnnkit.reporting.rows import Row, title_of
 
@@ -25,8 +25,9 @@ def choose_winners(rows: list[Row], groups: list[Group]) -> None:
 
 def _contest(group: Group) -> Hashable:
     """A label makes a method of its own, such as a variant in an ablation."""
-    spec = group.info.spec
-    return spec.dataset.content_id, spec.protocol, group.info.metric, spec.model.name, title_of(group)
+    info, spec = group.info, group.info.spec
+    table = spec.dataset.content_id, spec.protocol, info.metric, info.higher_is_better
+    return table, spec.model.name, title_of(group)
 
 
 def _best_on_validation(rows: list[Row]) -> Row | None:
@@ -36,6 +37,6 @@ def _best_on_validation(rows: list[Row]) -> Row | None:
     return min((row for row in rows if row.val is not None), key=by_validation, default=None)
 
 
-def by_validation(row: Row) -> tuple[float, bytes | str]:
+def by_validation(row: Row) -> tuple[float, str]:
     """Sorts the best first. Ties go by the settings, since even an id depends on the test targets."""
-    return row.measure.badness(row.val_for_choice), canonical_json(row.variant.settings)
+    return row.measure.badness(row.val_for_choice), json.dumps(row.variant.settings, sort_keys=True)

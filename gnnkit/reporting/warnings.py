@@ -8,6 +8,7 @@ from gnnkit.core.settings import format_setting
 from gnnkit.core.text import counted
 from gnnkit.experiment.protocols import Group
 from gnnkit.reporting.labels import assignments, with_details
+from gnnkit.reporting.naming import edited_code
 from gnnkit.reporting.rows import Row, distinct
 from gnnkit.reporting.runs import Runs
 from gnnkit.reporting.selection import Selection
@@ -66,13 +67,8 @@ def about_datasets(rows: list[Row]) -> Iterator[str]:
 
 def about_sources(rows: list[Row]) -> Iterator[str]:
     """Of all rows, shown or not: an edit changes what a setting's effect seems to be."""
-    edited = defaultdict(list)
-    for row in rows:
-        if row.variant.edited:
-            edited[row.model].append(row)
-    for model, each in edited.items():
-        sources = ", ".join(distinct(short(row.variant.source_id or "built-in") for row in each))
-        yield f"{model} was edited between its rows, so they differ in more than settings: sources {sources}"
+    for name, versions in edited_code(rows).items():
+        yield f"{name} was edited between rows, so they differ in more than settings: {', '.join(versions)}"
 
 
 def about_choices(rows: list[Row]) -> Iterator[str]:
@@ -103,28 +99,12 @@ def about_table(table: Table, selection: Selection) -> Iterator[str]:
         yield f"{table.name}: epoch caps differ: {caps}"
     if trials := _unequal(table.rows, lambda row: counted(row.trials, "trial"), lambda row: row.method_name):
         yield f"{table.name}: tuning is unequal: {trials}"
-    yield from _edited_functions(table)
     if selection.reference is not None and not table.baseline:
         yield f"{table.name}: no row is the baseline {selection.reference}, so tests are against the best row"
     if table.paired and table.baseline:
         others = [row for row in table.rows if row is not table.baseline]
         if unpaired := [row.name for row in others if not row.difference]:
             yield f"{table.name}: no seed pairs {some(unpaired)} with {table.baseline.name}"
-
-
-def _edited_functions(table: Table) -> Iterator[str]:
-    """A user's encoding, rewiring, loss or metric keeps its name through an edit."""
-
-    def sources(row: Row) -> dict[str, str]:
-        return row.finished[0][1].spec.settings.sources
-
-    def versions(function: str) -> str:
-        using = [row for row in table.rows if function in sources(row)]
-        return _unequal(using, lambda row: f"source {short(sources(row)[function])}")
-
-    for function in distinct(function for row in table.rows for function in sources(row)):
-        if differing := versions(function):
-            yield f"{table.name}: the file of {function} was edited between rows: {differing}"
 
 
 def _unequal(

@@ -87,7 +87,7 @@ def test_an_edited_plug_in_is_another_row():
 
 
 def test_rows_from_before_and_after_a_change_of_recipe_are_told_apart():
-    variants = [Variant("gcn", None, str(lr), {}, {"optim.lr": lr, "model.layers": 4}) for lr in (0.1, 0.2)]
+    variants = [Variant("gcn", str(lr), {}, {"optim.lr": lr, "model.layers": 4}) for lr in (0.1, 0.2)]
     assert tell_apart(variants) == ["gcn (optim.lr=0.1)", "gcn (optim.lr=0.2)"]
 
 
@@ -98,11 +98,14 @@ settings = st.dictionaries(
 
 @given(
     st.lists(
-        st.tuples(st.sampled_from("ab"), st.sampled_from([None, "x", "y"]), settings, settings), min_size=1
+        st.tuples(st.sampled_from("ab"), st.sampled_from([(), ("x",), ("y",)]), settings, settings),
+        min_size=1,
     )
 )
 def test_labels_are_always_distinct(described):
-    variants = [Variant(model, source, str(i), *rest) for i, (model, source, *rest) in enumerate(described)]
+    variants = [
+        Variant(model, str(i), *rest, edits=edits) for i, (model, edits, *rest) in enumerate(described)
+    ]
     assert len(set(tell_apart(variants))) == len(variants)
 
 

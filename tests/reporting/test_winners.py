@@ -6,6 +6,7 @@ import shutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from scipy import stats
 
 from gnnkit import InputError, report
@@ -126,6 +127,22 @@ def test_an_edit_of_a_plug_in_is_marked_even_where_settings_tell_the_rows_apart(
         for pivot in made.pivots(made.tables[0])
         for line in pivot.lines.values()
     )
+
+
+@pytest.mark.parametrize("edited", ["my.py:huber", "gcn"])
+def test_an_edited_function_and_a_revised_model_are_marked_too(edited):
+    for version in (1, 2):
+        spec = make_spec(changes={"model.layers": version})
+        if edited == "gcn":
+            spec = replace(spec, model=replace(spec.model, revision=version))
+        else:
+            spec = replace(spec, settings=replace(spec.settings, sources={edited: str(version) * 64}))
+        write_result(spec, version)
+    mark = "revision 1" if edited == "gcn" else "source 111111111111"
+    made = report(by="model.layers")
+    assert made.rows[0].label == f"gcn (model.layers=1, {mark})"
+    assert len(made.pivots(made.tables[0])[0].lines) == 2
+    assert report(winners=True).warnings[0].startswith(f"{edited} was edited between rows")
 
 
 def test_an_edit_between_two_datasets_gives_two_lines():

@@ -67,7 +67,7 @@ def _lines(tables: Sequence[Table]) -> list[dict[str, Row]]:
     counts = (Counter(row.variant.method for row in table.rows) for table in tables)
     spread = {method for each in counts for method, count in each.items() if count > 1}
     whole = {
-        (row.variant.method, row.variant.source_id): replace(row.variant, changes={})
+        (row.variant.method, row.variant.edits): replace(row.variant, changes={})
         for table in tables
         for row in table.rows
         if row.variant.method not in spread
@@ -75,7 +75,7 @@ def _lines(tables: Sequence[Table]) -> list[dict[str, Row]]:
     names = dict(zip(whole, tell_apart([*whole.values()]), strict=True))
     lines = []
     for table in tables:
-        named = {names.get((row.variant.method, row.variant.source_id), row.name): row for row in table.rows}
+        named = {names.get((row.variant.method, row.variant.edits), row.name): row for row in table.rows}
         clash = len(named) < len(table.rows)  # a label spells another row's name
         lines.append({row.name: row for row in table.rows} if clash else named)
     return lines
