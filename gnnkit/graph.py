@@ -27,6 +27,8 @@ class Graph:
     A sampled batch has `layers`: the same nodes again for each layer, with the edges drawn for it, and
     a `node_mask` of the rows that those edges serve. Their `estimate` maps h to the sampler's estimate
     of P h, where P is the normalised adjacency of the whole graph.
+
+    In link prediction, `pairs` holds the [pairs, 2] nodes to score, the lower of each first.
     """
 
     src: Tensor
@@ -41,6 +43,7 @@ class Graph:
     backend: Backend = "auto"
     layers: tuple["Graph", ...] = ()
     estimate: Callable[[Tensor], Tensor] | None = None
+    pairs: Tensor | None = None
 
     @classmethod
     def from_edges(

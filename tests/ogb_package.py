@@ -6,7 +6,8 @@ import pytest
 
 
 def from_ogb(module):
-    # With `outdated`, importing it would ask the network for its newest version. The other two are slow.
-    for blocked in ("outdated", "ogb.graphproppred.dataset_pyg", "ogb.graphproppred.dataset_dgl"):
+    # With `outdated`, importing it would ask the network for its newest version. The others are slow.
+    slow = [f"ogb.{task}proppred.dataset_{each}" for task in ("graph", "link") for each in ("pyg", "dgl")]
+    for blocked in ("outdated", *slow):
         sys.modules.setdefault(blocked, None)
     return pytest.importorskip(f"ogb.{module}")

@@ -10,6 +10,7 @@ import torch
 
 from gnnkit.batching.batch import BatchSource
 from gnnkit.batching.inputs import Scalings, is_standardised, numeric_inputs, prepared, training_rows
+from gnnkit.batching.links import GivenPairs, PairBatches, TrainingLinks, laid_out
 from gnnkit.batching.memory import memory_limit
 from gnnkit.batching.samplers.registry import make_sampler
 from gnnkit.batching.samplers.sampler import LargeGraph, Sampler
@@ -24,6 +25,7 @@ from gnnkit.data.columns import take
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns, Part, Split
 from gnnkit.data.schema import MISSING_CLASS, Level, Schema
+from gnnkit.graph import Graph
 from gnnkit.plugins.finding import Plugins
 from gnnkit.preprocessing.pipeline import Pipeline, Preprocessed
 
@@ -61,7 +63,7 @@ def switch_backend(source: BatchSource, backend: Backend) -> None:
     if isinstance(source, Sampler):
         source.graph.backend = backend
     else:
-        assert isinstance(source, WholeGraphs)
+        assert isinstance(source, (WholeGraphs, PairBatches))
         source.use_backend(backend)
 
 
@@ -109,6 +111,9 @@ class Parts:
     def for_training(self) -> tuple[BatchSource, Statistics]:
         settings = self.spec.settings.train
         store: Store
+        if self.schema.links:
+            statistics = self._fit([self._all_graphs])
+            return TrainingLinks(self.link_graph, self.members("train"), settings, self.spec.seed), statistics
         if self.streams and not settings.sampler:
             store = streamed = self._streamed("train", self._graphs)
             statistics = self._fit(map(streamed.read, pieces_of(len(store))))
@@ -130,12 +135,23 @@ class Parts:
     def for_scoring(self, part: Part) -> BatchSource:
         settings = self.spec.settings.train
         store: Store
+        if self.schema.links:
+            if part not in self.split.negatives:
+                cause = "the training links are in the graph, and have no stored negatives; score val or test"
+                raise InputError(f"{self.dataset.name}: {cause}")
+            return GivenPairs(self.link_graph, *laid_out(self.split[part], self.split.negatives[part]))
         if self.streams:
             store = self._streamed(part, lambda indices: self._watched(self._graphs(indices)))
         else:
             graphs = self.prepare(self._watched(self._stored(part)))
             store = Resident(graphs, self.schema, self.device, settings.backend)
         return WholeGraphs(store, settings.batch_size)
+
+    @cached_property
+    def link_graph(self) -> Graph:
+        """All parts of a link dataset share it. It was stored without the held-out links."""
+        graphs, backend = self.prepare(self._watched(self._all_graphs)), self.spec.settings.train.backend
+        return Resident(graphs, self.schema, self.device, backend).gather(np.zeros(1, np.int64)).graph
 
     def _stored(self, part: Part) -> GraphColumns:
         members = self.members(part)

@@ -83,6 +83,8 @@ class TrainSettings(Frozen, frozen=True):
     sampler_args: dict[str, Any] = {}
     precision: Precision = "float32"  # of the matrix products in a GPU's training steps
     init_from: str | None = None  # the start of the `weights_id` that training begins with
+    negatives: Count = 1  # random pairs for each training link
+    hide_links: bool = True  # a batch's links leave the graph for its step
 
 
 class DataSettings(Frozen, frozen=True):

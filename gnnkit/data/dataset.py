@@ -26,7 +26,7 @@ from gnnkit.data.columns import (
     take,
 )
 from gnnkit.data.manifest import FORMAT_VERSION, MANIFEST, Manifest, StoredFile
-from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
+from gnnkit.data.records import HELD_OUT, PARTS, Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, Level
 
 _REMEDY = "Generate the dataset again to repair it"
@@ -87,8 +87,10 @@ class Dataset:
         if not 0 <= fold < self.folds:
             held = "only fold 0" if self.folds == 1 else f"folds 0 to {self.folds - 1}"
             raise InputError(f"{self.name} has {held}, not fold {fold}")
-        train, val, test = self._arrays(self.manifest.splits, [f"{fold}/{part}" for part in PARTS])
-        return Split(train, val, test, self.manifest.split_level)
+        ranked = HELD_OUT if self.schema.links else ()
+        names = [f"{fold}/{part}" for part in PARTS] + [f"{fold}/{part}_negatives" for part in ranked]
+        train, val, test, *negatives = self._arrays(self.manifest.splits, names)
+        return Split(train, val, test, self.manifest.split_level, dict(zip(ranked, negatives, strict=True)))
 
     def graph(self, index: int) -> GraphRecord:
         """One graph, as read-only arrays. Its shard is kept, so a loop in order reads each shard once."""

@@ -6,7 +6,7 @@ import msgspec
 
 from gnnkit.data.schema import Level, Schema
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 
 FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]

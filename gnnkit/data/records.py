@@ -14,6 +14,7 @@ Fields = Mapping[str, Array]
 
 Part = Literal["train", "val", "test"]
 PARTS: tuple[Part, ...] = ("train", "val", "test")
+HELD_OUT: tuple[Part, ...] = ("val", "test")
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,17 @@ class GraphColumns:
 
 @dataclass(frozen=True)
 class Split:
-    """Which graphs belong to each part; or, inside one large graph, which nodes or edges."""
+    """Which graphs belong to each part; or, inside one large graph, which nodes, edges or links.
+
+    Links are [links, 2] nodes. A held-out part of them has `negatives` to be ranked among: [negatives, 2]
+    for all its links, or [links, negatives, 2].
+    """
 
     train: Array
     val: Array
     test: Array
     level: Level = "graph"
+    negatives: Mapping[Part, Array] = field(default_factory=dict)
 
     def __getitem__(self, part: Part) -> NDArray[np.int64]:
         return {"train": self.train, "val": self.val, "test": self.test}[part]

@@ -4,7 +4,8 @@ from typing import Literal
 
 import msgspec
 
-Level = Literal["node", "edge", "graph"]
+Level = Literal["node", "edge", "graph", "link"]
+# Those at which fields are stored. A link is a pair of nodes that a split lists.
 LEVELS: tuple[Level, ...] = ("node", "edge", "graph")
 
 MISSING_CLASS = -1
@@ -62,6 +63,9 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.positive[column] if self.positive else 1
 
 
+LINK_TARGET = Field("y", "link", "target", "int64", vocabulary=(("0", "1"),))
+
+
 class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
     """The fields of every graph, and how predictions of the targets are trained and scored.
 
@@ -69,16 +73,20 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
     `target_scaling` is fitted on the training split: `standard` centres and scales for training only,
     and `max` divides by the signed maximum for training and scoring alike.
     With `balanced_targets`, the epoch is chosen by the targets' scores on that scale, not in their units.
+    With `links`, the one target is whether two nodes are linked. It has no field: the split lists the pairs.
     """
 
     fields: tuple[Field, ...]
     metric: str | None = None
     target_scaling: Literal["none", "standard", "max"] = "none"
     balanced_targets: bool = False
+    links: bool = False
 
     @property
     def format_version(self) -> int:
         """The earliest version of the dataset and checkpoint formats that can hold it."""
+        if self.links:
+            return 3
         marked = any(
             field.positive or {"standardised", "glorot"} & set(field.traits) for field in self.fields
         )
@@ -88,8 +96,12 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
         return tuple(f for f in self.fields if f.level == level and role in (None, f.role))
 
     @property
+    def target_kind(self) -> str:
+        return "links" if self.links else "classes" if self.targets[0].vocabulary else "numbers"
+
+    @property
     def targets(self) -> tuple[Field, ...]:
-        return tuple(f for f in self.fields if f.role == "target")
+        return (LINK_TARGET,) if self.links else tuple(f for f in self.fields if f.role == "target")
 
 
 def numbered(count: int) -> tuple[tuple[str, ...], ...]:

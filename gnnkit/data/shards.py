@@ -139,11 +139,11 @@ def graph_digests(columns: GraphColumns, schema: Schema) -> Array:
 
 
 def split_arrays(splits: Sequence[Split]) -> dict[str, Array]:
-    return {
-        f"{fold}/{part}": np.asarray(split[part], dtype=np.int64)
-        for fold, split in enumerate(splits)
-        for part in PARTS
-    }
+    arrays = {}
+    for fold, split in enumerate(splits):
+        arrays |= {f"{fold}/{part}": split[part] for part in PARTS}
+        arrays |= {f"{fold}/{part}_negatives": pairs for part, pairs in split.negatives.items()}
+    return {name: np.asarray(members, dtype=np.int64) for name, members in arrays.items()}
 
 
 def content_id(schema: Schema, graphs_digest: str, splits: Sequence[Split]) -> str:

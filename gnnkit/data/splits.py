@@ -7,6 +7,7 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.seeds import stream
+from gnnkit.data.links import check_links
 from gnnkit.data.records import PARTS, Array, Part, Split
 
 
@@ -95,6 +96,9 @@ def check_splits(splits: Sequence[Split], sizes: dict[str, int]) -> None:
         raise InputError("a dataset needs at least one split, and all its folds must split the same thing")
     for fold, split in enumerate(splits):
         members = np.concatenate([np.asarray(split[part], dtype=np.int64) for part in PARTS])
+        if split.level == "link":
+            check_links(members, sizes["node"])
+            continue
         size = sizes[split.level]
         outside = members[(members < 0) | (members >= size)]
         if len(outside):

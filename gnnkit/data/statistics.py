@@ -92,6 +92,9 @@ class Statistics:
 
 def measure(dataset: Dataset) -> Statistics:
     split, structure, schema = dataset.split(), Structure(), dataset.schema
+    if schema.links:
+        structure.add(dataset.read())
+        return Statistics(structure, [], [])
     sizes = {"graph": len(dataset), "node": dataset.manifest.nodes, "edge": dataset.manifest.edges}
     part_numbers = np.full(sizes[split.level], len(PARTS), np.int8)
     for number, part in enumerate(PARTS):

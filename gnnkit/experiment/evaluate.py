@@ -27,6 +27,7 @@ from gnnkit.experiment.runner import Run
 from gnnkit.plugins.finding import Plugins
 from gnnkit.plugins.kept import kept_plugins, why_stale
 from gnnkit.plugins.naming import CodeMissing, NamedCode, Names
+from gnnkit.tasks.links import Links
 from gnnkit.tasks.multitask import Multitask, compare_with_mean
 from gnnkit.tasks.tours import has_tours, tour_details
 from gnnkit.training.engines.eager import run_over
@@ -43,7 +44,9 @@ class Evaluation:
     split: str
     metric: str
     value: float
-    details: dict[str, float] = field(default_factory=dict)  # each task's score; for TSP, two more figures
+    details: dict[str, float] = field(
+        default_factory=dict
+    )  # each task's score; for TSP and links, more figures
     multitask: Multitask | None = None  # where the metric is log10-mse
     positive: str | None = None  # the class that the metric is of, where that matters
 
@@ -172,6 +175,8 @@ def _evaluation(run: RunFolder, trained: Model, parts: Parts, part: Part) -> Eva
         rows = {"node": nodes, "edge": data.edge_counts[graphs], "graph": np.ones_like(nodes)}
         sizes = {level: nodes.repeat(rows[level]) for level in outputs}
         multitask = compare_with_mean(task, trained.header.statistics, outputs, targets, sizes)
+    elif isinstance(links := task.objectives.get("link"), Links):
+        details = links.usual_scores(outputs["link"], targets["link"])
     elif has_tours(data.schema):
         on_tour = task.objectives["edge"].predictions(outputs["edge"])[0][:, 1]
         details = details | tour_details(map(data.graph, graphs.tolist()), on_tour)

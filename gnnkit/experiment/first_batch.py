@@ -38,7 +38,7 @@ class Trials:
             dataset.content_id,
             spec.settings.data,
             train.backend,
-            train.sampler and spec.config_id,
+            (train.sampler or dataset.schema.links) and spec.config_id,
         )
         key += train.metric, *spec.settings.sources.values()
         if key not in self._samples:

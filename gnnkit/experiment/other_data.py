@@ -22,6 +22,11 @@ _UNSEEN_SHOWN = 5
 
 def in_terms_of(header: Header, data: Dataset, run: RunFolder, *, whole: bool) -> Dataset:
     """With the run's fields, columns and vocabularies. With `whole`, all of it is in the test part."""
+    if header.schema.links != data.schema.links:
+        cause = f"only one of this run and {data.name} is of links; see `generate --set task=link`"
+        raise InputError(cause, path=run.path)
+    if whole and data.schema.links:
+        raise InputError(f"{data.name} has negatives only for --split val and --split test")
     wanted = as_stored(header.schema, header.spec.settings.data)
     difference = schema_difference(wanted, data.schema, "input", "target")
     if not whole and (not difference or data.content_id == header.spec.dataset.content_id):

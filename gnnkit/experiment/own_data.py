@@ -11,6 +11,7 @@ from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder
 from gnnkit.core.spec import DatasetRef, RunSpec
 from gnnkit.data.dataset import Dataset
+from gnnkit.data.links import link_keys
 from gnnkit.data.records import Array, Part, Split
 from gnnkit.data.shards import graph_digests
 from gnnkit.data.store import DatasetNotFound, load_dataset
@@ -50,6 +51,8 @@ class Overlap:
         ours, theirs = self._digests(own), self._digests(other)
         if split.level == its_split.level == "graph":
             seen = np.isin(theirs[scored], ours[split.train]).sum()
+        elif split.level == its_split.level == "link" and own.manifest.nodes == other.manifest.nodes:
+            seen = np.isin(link_keys(scored), link_keys(split.train)).sum()
         elif split.level == its_split.level and np.array_equal(ours, theirs):
             seen = np.isin(scored, split.train).sum()
         else:

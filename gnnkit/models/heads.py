@@ -1,4 +1,4 @@
-"""From node states to predictions for nodes, edges or graphs."""
+"""From node states to predictions for nodes, edges, graphs or links."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from gnnkit import ops
+from gnnkit.core.errors import InputError
 from gnnkit.data.schema import Level
 from gnnkit.graph import Graph
 from gnnkit.nn import Linear
@@ -62,8 +63,34 @@ def _on_both_ends(g: Graph, h: Tensor, first: Any, second: Any = None, *, relu: 
     return ops.map_ends(g, at_src, at_dst, second.weight, second.bias, relu=relu)
 
 
+def pair_products(g: Graph, h: Tensor) -> Tensor:
+    """h_i * h_j for each of `g.pairs`."""
+    assert g.pairs is not None
+    return h.index_select(0, g.pairs[:, 0]) * h.index_select(0, g.pairs[:, 1])
+
+
+class LinkHead(Head):
+    """Linear maps with ReLU and dropout between, on h_i * h_j. With no maps, the dot product."""
+
+    def __init__(self, widths: Sequence[int], dropout: float) -> None:
+        super().__init__("link", widths, "sum")
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, g: Graph, h: Tensor) -> Tensor:
+        maps: list[Any] = list(self.maps)
+        if maps and h.shape[1:] != (width := maps[0].in_features,):
+            raise InputError(f"the link decoder takes {width} columns for each node, not {list(h.shape)}")
+        h = pair_products(g, h)
+        for linear in maps[:-1]:
+            h = self.dropout(linear(h, relu=True))
+        return maps[-1](h) if maps else h.sum(1, keepdim=True)
+
+
 def make_head(kind: str, level: Level, width: int, outputs: int, readout: str, dropout: float = 0.0) -> Head:
-    """`mlp` halves the width twice. `all-layers` is the head that GIN puts on each of its layers."""
+    """`mlp` halves the width twice, but for links. `all-layers` is what GIN puts on each of its layers."""
+    if level == "link":
+        depth = {"none": 0, "mlp": 3, **_WIDE_DEPTHS}.get(kind, 1)
+        return LinkHead([*[width] * depth, 1], dropout)
     read = 2 * width if level == "edge" else width
     if kind in _WIDE_DEPTHS:
         return WideHead(level, [*[read] * _WIDE_DEPTHS[kind], outputs], readout, dropout)

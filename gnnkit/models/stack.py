@@ -115,7 +115,7 @@ class Stack(ReadsInputs):
 def _last_width(plan: Blueprint) -> int:
     if plan.settings.jk in ("max", "sum"):
         return plan.width
-    if plan.settings.head != "none":
+    if plan.settings.head != "none" or plan.schema.links:
         return plan.settings.last_width or plan.width
     if len(plan.outputs) > 1 or "edge" in plan.outputs:
         raise InputError(

@@ -24,6 +24,7 @@ from gnnkit.ops.messages import (
     propagate,
     sum_with_own,
 )
+from gnnkit.ops.pairs import common_neighbours, neighbour_counts
 from gnnkit.ops.reference import TailArguments
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "aggregate",
     "attend",
     "batch_norm",
+    "common_neighbours",
     "convolve",
     "edge_softmax",
     "gated_mean",
@@ -42,6 +44,7 @@ __all__ = [
     "linear",
     "lookup",
     "map_ends",
+    "neighbour_counts",
     "pool",
     "propagate",
     "sum_with_own",

@@ -50,7 +50,7 @@ class Ensemble:
         self.spec, self.settings, self.threads = result.spec, result.spec.settings, result.environment.threads
         self.margins: list[float] = []  # of each target column's interval
         self.embeds = False
-        plugins = code.plugins_of(self.runs[0])
+        self.plugins = plugins = code.plugins_of(self.runs[0])
         self.models = [load_model(run, device, which, plugins) for run in self.runs]
         self.schema = self.models[0].header.schema
         stored = as_stored(self.schema, self.settings.data)
@@ -172,7 +172,7 @@ def suffixes(target: Field) -> list[str]:
 
 
 def _rank(level: str) -> int:
-    return ("edge", "node", "graph").index(level)
+    return ("link", "edge", "node", "graph").index(level)
 
 
 def _one_configuration(runs: Sequence[RunFolder]) -> list[RunFolder]:

@@ -34,6 +34,7 @@ from gnnkit.prediction.fields import Translator
 from gnnkit.prediction.inputs import open_inputs, stored_dataset
 from gnnkit.prediction.intervals import calibrate, check_coverage
 from gnnkit.prediction.items import Inputs, Settings
+from gnnkit.prediction.link_queries import LinkQuery
 from gnnkit.prediction.rows import predicted_rows
 from gnnkit.prediction.stored import stored_inputs
 from gnnkit.training.runtime import choose_device
@@ -61,6 +62,8 @@ def predict(
     with_targets: bool = False,
     embeddings: PathLike | None = None,
     interval: float | None = None,
+    candidates_for: str | int | Sequence[str | int] = (),
+    top: int | None = None,
     model: Names = None,
     level: str | None = None,
     checkpoint: str = "best",
@@ -75,14 +78,13 @@ def predict(
     With `out`, a CSV file or stream, the rows are written as they are made and none is kept.
     `split` and `with_targets` are for a stored dataset. `embeddings` is a .npy file to write, with the same
     rows. `interval` is the share of targets that should lie between `lower` and `upper`.
+    A run on links scores the pairs in `source`, or lists the `top` new partners of `candidates_for`.
     `model` names the plug-ins again, for runs that were trained with some.
     """
     source = source.path if isinstance(source, Dataset) else source
     out = Path(out).expanduser() if isinstance(out, (str, os.PathLike)) else out
     embeddings = None if embeddings is None else Path(embeddings).expanduser()
     tables = table_paths(edges, nodes, graphs)
-    if source is None and not tables:
-        raise InputError("name what to predict for, with --from INPUT or --edges FILE")
     _check_outputs(out, embeddings, [Path(source).expanduser()] if source else [])
     if interval is not None:
         check_coverage(interval)
@@ -92,6 +94,23 @@ def predict(
     paths = as_paths(runs)
     found = runs_to_score(paths)
     ensemble = Ensemble(found, choose_device(gpu, cpu), which, named_code(paths, found, model), level)
+    asked = (
+        [candidates_for]
+        if isinstance(candidates_for, str) or not isinstance(candidates_for, Iterable)
+        else list(candidates_for)
+    )
+    if ensemble.level == "link":
+        unsuited = {"--nodes": nodes, "--graphs": graphs, "--embeddings": embeddings, "--interval": interval}
+        unsuited["--edges beside --from"] = None if source is None else edges
+        for flag in (flag for flag, value in unsuited.items() if value is not None):
+            raise InputError(f"{flag} does not go with a run on links")
+        _check_outputs(out, None, list(tables.values()))
+        query = LinkQuery(source or edges, part, with_targets, asked, top, settings or {})
+        return _predict_links(query, ensemble, out, data_dir)
+    if asked or top is not None:
+        raise InputError("--candidates-for and --top are for a run on links", path=ensemble.runs[0].path)
+    if source is None and not tables:
+        raise InputError("name what to predict for, with --from INPUT or --edges FILE")
     with ExitStack() as files:
         dataset = None if tables or source is None else stored_dataset(source, data_dir)
         ensemble.check_graphs_from(dataset)
@@ -119,22 +138,39 @@ def predict(
             ensemble.margins = calibrate(ensemble, interval, data_dir)
         ensemble.embeds = embeddings is not None
         mirror = MIRRORED in ensemble.schema.fields if reading.directed is None else not reading.directed
-        result = Predictions([run.path for run in ensemble.runs], _headings(inputs, ensemble))
+        result = Predictions(
+            [run.path for run in ensemble.runs], _headings(inputs.headings, ensemble.headings)
+        )
         predicted = predicted_rows(ensemble, inputs, translator, mirror=mirror)
         keep = files.enter_context(embeddings_file(embeddings)) if embeddings else None
         rows = _counted(predicted, result, len(inputs.headings), keep)
-        if out is None:
-            result.rows = [dict(zip(result.columns, row, strict=True)) for row in rows]
-        elif isinstance(out, Path):
-            with replacing(out) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-                _write(
-                    file, result.columns, rows, "\t" if out.suffix.lower() == ".tsv" else ",", ensemble.digits
-                )
-        else:
-            _write(out, result.columns, rows, ",", ensemble.digits)
+        _deliver(rows, result, out, ensemble.digits)
     for change in inputs.changes():
         log.warning("%s", change)
     return result
+
+
+def _predict_links(
+    query: LinkQuery, ensemble: Ensemble, out: Path | TextIO | None, data_dir: PathLike | None
+) -> Predictions:
+    with ExitStack() as files:
+        answer = query.answer(ensemble, data_dir, files)
+        result = Predictions([run.path for run in ensemble.runs], _headings(answer.given, answer.added))
+        rows = _counted(((row, b"") for row in answer.rows), result, len(answer.given), None)
+        _deliver(rows, result, out, ensemble.digits)
+    for change in answer.changes():
+        log.warning("%s", change)
+    return result
+
+
+def _deliver(rows: Iterable[Row], result: Predictions, out: Path | TextIO | None, digits: int) -> None:
+    if out is None:
+        result.rows = [dict(zip(result.columns, row, strict=True)) for row in rows]
+    elif isinstance(out, Path):
+        with replacing(out) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+            _write(file, result.columns, rows, "\t" if out.suffix.lower() == ".tsv" else ",", digits)
+    else:
+        _write(out, result.columns, rows, ",", digits)
 
 
 def _from_dataset(
@@ -171,11 +207,11 @@ def _check_output(out: Path, sources: Sequence[Path]) -> None:
         raise InputError("--out would replace the input; choose another name", path=out)
 
 
-def _headings(inputs: Inputs, ensemble: Ensemble) -> list[str]:
+def _headings(given: Sequence[str], predicted: Sequence[str]) -> list[str]:
     """An input column that has the name of another column gives way."""
-    added = [*ensemble.headings, "note"]
+    added = [*predicted, "note"]
     kept: list[str] = []
-    for heading in inputs.headings:
+    for heading in given:
         while heading in added or heading in kept:
             heading = f"input_{heading}"
         kept.append(heading)

@@ -36,6 +36,7 @@ class Rule(Frozen, frozen=True):
     budget: str | None = None  # "own": only where the user gives none, for a size that kept to no budget
     network: str | None = None
     one_graph: bool | None = None
+    links: bool = False  # only for link prediction, where no other rule for a named dataset applies
     set: dict[str, Any] = {}
     per_dataset: dict[str, Any] = {}  # such as `model.width = { zinc = 145, cluster = 146 }`
     default_budget: str | None = None  # that of the published model, where it is not 100k
@@ -60,6 +61,10 @@ class ModelEntry(Frozen, frozen=True):
     def ref(self) -> ModelRef:
         revision = revision_of(self.network, self.layer)
         return ModelRef(self.name, self.network, self.layer, self.source_id, revision=revision)
+
+    def predicts(self, level: Level) -> bool:
+        """The node states that serve an edge's head serve a link's too."""
+        return level in self.levels or (level == "link" and "edge" in self.levels)
 
     def fixes(self, setting: str) -> bool:
         return any(setting == each or setting.startswith(f"{each}.") for each in self.fixed)

@@ -9,6 +9,7 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.schema import Field
 from gnnkit.features.registry import find_feature, is_users_feature, parse_features
 from gnnkit.recipes.catalog import ModelEntry
+from gnnkit.recipes.link_checks import check_link_settings
 from gnnkit.recipes.model_classes import WHOLE
 
 # The stack, and the networks made of one.
@@ -18,13 +19,14 @@ _STACKS = ("stack", "appnp", "relational", "spectral", "unsupervised_sage")
 def check_pair(model: ModelEntry, dataset: Dataset) -> None:
     schema = dataset.schema
     levels = {field.level for field in schema.targets}
-    unsuited = " and ".join(sorted(levels - set(model.levels)))
+    unsuited = " and ".join(sorted(level for level in levels if not model.predicts(level)))
     suited = " or ".join(model.levels)
+    cure = "; generate it with --set task=link" if suited == "link" else ""
     crowded = " and ".join(repr(f.name) for f in schema.targets if len(schema.at(f.level, "target")) > 1)
     reasons = {
         "it has no targets; generate it with --target": not levels,
         f"a level may have one target field, so make {crowded} columns of one": crowded,
-        f"its targets are on {unsuited}s, and {model.name} predicts for {suited}s": unsuited,
+        f"its targets are on {unsuited}s, and {model.name} predicts for {suited}s{cure}": unsuited,
         f"{model.name} is tied to one graph, and it has {len(dataset):,}": model.one_graph
         and len(dataset) > 1,
         "it has no edge features": model.needs_edge_features and not schema.at("edge", "input"),
@@ -41,6 +43,8 @@ def check_settings(model: ModelEntry, dataset: Dataset, settings: Settings, chan
             raise no_effect(key, f" on {model.name}")
         if reason := _why_ineffective(key, dataset, settings) or _why_unused(key, model, dataset, settings):
             raise no_effect(key, f": {reason}")
+    if dataset.schema.links:
+        check_link_settings(model, dataset, settings)
     optim = settings.optim
     if optim.schedule == "plateau" and optim.lr < optim.min_lr:
         cause = f"optim.lr ({optim.lr}) is below optim.min_lr ({optim.min_lr}), where training stops"
@@ -71,7 +75,7 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
             return "model.edge_features is off"
         case "model.readout" if not schema.at("graph", "target"):
             return f"{dataset.name} has no graph targets"
-        case "model.last_width" if model.head == "none":
+        case "model.last_width" if model.head == "none" and not schema.links:
             return "with no head, the last layer is as wide as the targets"
         case "model.last_width" if model.jk in ("max", "sum"):
             return f"model.jk = {model.jk!r} needs layers of one width"
@@ -87,7 +91,11 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
             return "optim.weight_decay is 0"
         case "train.early_stop" if train.select == "last":
             return "train.select is 'last'"
-        case "train.batch_size" if len(dataset) == 1 and not train.sampler:
+        case "train.negatives" | "train.hide_links" if not schema.links:
+            return f"{dataset.name} is not a link dataset"
+        case "train.batches_per_epoch" if schema.links:
+            return "an epoch takes each training link once"
+        case "train.batch_size" if len(dataset) == 1 and not (train.sampler or schema.links):
             return f"{dataset.name} is one graph, and train.sampler is not set"
         case "train.by_size" if len(dataset) == 1:
             return f"{dataset.name} is one graph"
@@ -147,7 +155,7 @@ def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Setting
             return "the only layer gives the logits"
         case "model.args.first_dropout" if entry.layer == "graphsnn_gcn" and only_logits:
             return "the only layer gives the logits"
-        case "model.width" | "model.params" if only_logits and raw:
+        case "model.width" | "model.params" if only_logits and raw and not dataset.schema.links:
             return "the only layer maps the inputs to the logits"
         case "model.args.heads" if entry.layer in ("gat", "gatv2") and model.layers == 1:
             return "the last layer has one head"

@@ -51,6 +51,8 @@ NETWORKS: LazyTable[Any] = LazyTable(
         "gcnii": "gnnkit.models.networks.gcnii:GCNII",
         "gfn": "gnnkit.models.networks.gfn:GFN",
         "mpnn": "gnnkit.models.networks.mpnn:MPNN",
+        "ncn": "gnnkit.models.networks.ncn:NCN",
+        "neighbour_overlap": "gnnkit.models.networks.neighbour_overlap:NeighbourOverlap",
         "pre_norm": "gnnkit.models.networks.pre_norm:PreNorm",
         "relational": "gnnkit.models.networks.relational:Relational",
         "sagpool": "gnnkit.models.networks.sagpool:SAGPool",

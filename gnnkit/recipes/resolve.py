@@ -149,9 +149,12 @@ def canonical_key(key: str, recipe: Settings) -> str:
 def _rules(model: ModelEntry, dataset: Dataset) -> list[Rule]:
     """Those that cover the dataset, each with all that it sets there under dotted names."""
     entry = dataset.entry.removesuffix("-official")
-    names = {entry, _VARIANT_OF.get(entry, entry)}
+    own_names, links = {entry, _VARIANT_OF.get(entry, entry.partition("-link-")[0])}, dataset.schema.links
     rules, general = [], training_rules()
     for index, rule in enumerate((*general, *model.rules)):
+        if rule.links and not links:
+            continue
+        names = own_names if rule.links == links else set()
         if (rule.datasets and names.isdisjoint(rule.datasets)) or rule.one_graph == (len(dataset) > 1):
             continue
         values = flatten(rule.set)
@@ -163,6 +166,8 @@ def _rules(model: ModelEntry, dataset: Dataset) -> list[Rule]:
             if not values:  # so that a recipe which could change nothing is not offered
                 continue
         rules.append(msgspec.structs.replace(rule, set=values))
+    if links and model.one_graph:
+        rules.append(Rule(set={"train.hide_links": False}))
     return rules
 
 

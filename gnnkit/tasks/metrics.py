@@ -6,9 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from gnnkit.core.errors import InputError
 from gnnkit.core.names import look_up
 from gnnkit.core.runs import RunInfo
+from gnnkit.data.links import hits_at
 from gnnkit.data.records import Array
+from gnnkit.tasks import ranking
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Metric:
     in_percent: bool = False
     logarithmic: bool = False  # log10 is taken, after any mean over columns
     is_users: bool = False
+    for_links: bool = False  # it gets the scores of links and of their negatives, as `ranking.py` describes
 
     def finish(self, value: float) -> float:
         return float(np.log10(max(value, np.finfo(np.float64).tiny)) if self.logarithmic else value)
@@ -136,6 +140,7 @@ METRICS = (
     _of_classes("macro-f1", macro_f1),
     _of_classes("roc-auc", roc_auc),
     _of_classes("average-precision", average_precision),
+    _of_classes("mrr", ranking.mrr, for_links=True),
     Metric("mae", mae, loss="l1"),
     Metric("rmse", rmse, loss="mse"),
     Metric("r2", r2, loss="mse", higher_is_better=True),
@@ -144,6 +149,12 @@ METRICS = (
 
 
 def find_metric(name: str) -> Metric:
+    if k := hits_at(name):
+        return _of_classes(name, partial(ranking.hits, k), for_links=True)
+    if name.lower().startswith("hits") and ":" not in name:
+        raise InputError(
+            f"unknown metric {name!r}. Write it as hits@K, such as hits@20", about="train.metric"
+        )
     return look_up(name, {metric.name: metric for metric in METRICS}, "metric", "train.metric")
 
 

@@ -14,6 +14,7 @@ from gnnkit.core.spec import TrainSettings
 from gnnkit.data.positive import positive_names
 from gnnkit.data.schema import Field, Level, Schema
 from gnnkit.plugins.functions import UsersFunction
+from gnnkit.tasks.links import Links
 from gnnkit.tasks.losses import find_loss
 from gnnkit.tasks.metrics import find_metric
 from gnnkit.tasks.objectives import Classes, Numbers
@@ -21,6 +22,7 @@ from gnnkit.tasks.users import users_loss, users_metric
 
 ByLevel = Mapping[Level, Tensor]
 
+_BALANCED = "weighted-cross-entropy"  # links and negatives weigh alike, however many there are of each
 _ALIKE_FOR_BOTH_CLASSES = ("accuracy", "balanced-accuracy", "macro-f1", "roc-auc")
 
 
@@ -68,12 +70,10 @@ class Task:
         if self.own_loss:
             loss = users_loss(self.own_loss, for_classes=classes)
         else:
-            loss = find_loss(settings.loss or self.metric.loss)
+            loss = find_loss(settings.loss or (_BALANCED if schema.links else self.metric.loss))
         for key, each in (("train.metric", self.metric), ("train.loss", loss)):
-            if each.for_classes != classes:
-                raise InputError(
-                    f"{key} = {each.name!r} does not suit {'classes' if classes else 'numbers'}", about=key
-                )
+            if each.for_classes != classes or (each is self.metric and each.for_links > schema.links):
+                raise InputError(f"{key} = {each.name!r} does not suit {schema.target_kind}", about=key)
         named = [] if self.metric.name in _ALIKE_FOR_BOTH_CLASSES else positive_names(schema)
         self.positive = ", ".join(named) or None  # the class that the metric is of
         self._units = {
@@ -86,6 +86,8 @@ class Task:
             else Numbers(field, loss, statistics.targets[level], score_scaled=scaled)
             for level, field in self.fields.items()
         }
+        if schema.links:
+            self.objectives["link"] = Links(loss, self.metric)
 
     def to(self, device: torch.device) -> "Task":
         for objective in self.objectives.values():

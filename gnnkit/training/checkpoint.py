@@ -18,7 +18,7 @@ from gnnkit.core.runs import Epoch
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.schema import Schema
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Tensors = dict[str, Tensor]
 

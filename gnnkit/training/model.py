@@ -60,7 +60,7 @@ def new_model(
         torch.default_generator.manual_seed(derive_seed(spec.seed, "init", spec.fold))
         network = builder.build(width)
     use_backend(network, spec.settings.train.backend)
-    version = 2 if spec.settings.data.standardise else schema.format_version
+    version = max(2 if spec.settings.data.standardise else 1, schema.format_version)
     header = Header(format_version=version, spec=spec, schema=schema, statistics=statistics, width=width)
     return Model(header, network.to(device), task.to(device))
 

@@ -7,6 +7,8 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.settings import build
 from gnnkit.data.catalog import load_catalog
 from gnnkit.datasets.generation.generate import generate
+from gnnkit.datasets.generation.scoring import Scoring
+from gnnkit.datasets.links.settings import take_link_settings
 from gnnkit.datasets.source import FLAGS, find_source
 from tests.data.builders import write_folder
 
@@ -14,7 +16,9 @@ from tests.data.builders import write_folder
 @pytest.mark.parametrize("entry", load_catalog().values(), ids=lambda entry: entry.name)
 def test_every_entry_has_a_source_that_takes_its_settings_and_is_documented(entry):
     source = find_source(entry.source)
-    assert isinstance(build(source.Settings, entry.settings), source.Settings)
+    own = {key: value for key, value in entry.settings.items() if key not in Scoring.__struct_fields__}
+    take_link_settings(own, {})
+    assert isinstance(build(source.Settings, own), source.Settings)
     assert set(source.OPTIONS) <= set(FLAGS)
     assert f"`{entry.name}`" in (Path(__file__).parents[2] / "docs" / "datasets.md").read_text()
 

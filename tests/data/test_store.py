@@ -135,9 +135,9 @@ def test_an_edited_manifest_is_caught():
 
 def test_a_newer_format_is_refused_and_left_alone():
     dataset = stored(RECORDS)
-    edit_manifest(dataset, lambda manifest: manifest.update(format_version=3, shards="new"))
+    edit_manifest(dataset, lambda manifest: manifest.update(format_version=4, shards="new"))
     for use in (lambda: load_dataset("made"), lambda: stored(RECORDS)):
-        with pytest.raises(InputError, match="format version 3 is newer"):
+        with pytest.raises(InputError, match="format version 4 is newer"):
             use()
     assert list_versions() == []
 

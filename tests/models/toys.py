@@ -24,7 +24,10 @@ NUMBERS = Field("x", "node", "input", "float32", (4,))
 BONDS = Field("x", "edge", "input", "int64", vocabulary=numbered(3))
 
 # Every neural model, and the forms of one that run other code.
-FORMS = {name: (name, {}) for name in list_models() if name not in classic_exemptions.NOT_NEURAL} | {
+LINKS_ONLY = {name for name, entry in list_models().items() if entry.levels == ("link",)}  # see tests/links
+FORMS = {
+    name: (name, {}) for name in list_models() if name not in {*classic_exemptions.NOT_NEURAL, *LINKS_ONLY}
+} | {
     "graphsage/mean": ("graphsage", {"model.args.aggregator": "mean"}),
     "graphsage/lstm": ("graphsage", {"model.args.aggregator": "lstm"}),
     "gat/pre-norm": ("gat", {"model.network": "pre-norm"}),

@@ -184,7 +184,7 @@ def test_an_unknown_name_gets_a_suggestion(settings, said):
         number_task([0.0], [1.0], **settings)
 
 
-@pytest.mark.parametrize("metric", METRICS, ids=lambda metric: metric.name)
+@pytest.mark.parametrize("metric", [m for m in METRICS if not m.for_links], ids=lambda metric: metric.name)
 @given(seeds)
 def test_every_metric_prefers_the_truth_and_so_does_its_loss(metric, seed):
     labels = torch.as_tensor(np.random.default_rng(seed).permutation(6) % 2)[:, None]

@@ -13,6 +13,7 @@ _VERDICTS = {True: Text("ok", "green"), False: Text("FAILED", "bold red"), None:
 
 def command(
     model: Annotated[str, typer.Argument(help="file.py:Class, module:Class, or a built-in model.")],
+    links: Annotated[bool, typer.Option("--links", help="Try it on link prediction.")] = False,
     assignments: options.Assignments = None,
     data_dir: options.DataDir = None,
     runs_dir: options.RunsDir = None,
@@ -24,7 +25,7 @@ def command(
     """
     from gnnkit.diagnostics.check.check import check
 
-    checks = check(model, settings=parse_assignments(assignments or []))
+    checks = check(model, settings=parse_assignments(assignments or []), links=links)
     if as_json:
         show_json({"checks": checks})
     else:

@@ -31,6 +31,15 @@ def command(
         float | None,
         typer.Option("--interval", help="Add bounds that hold this share of targets, such as 0.9."),
     ] = None,
+    candidates_for: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--candidates-for", metavar="NODE", help="List its likeliest new links. May be repeated."
+        ),
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option("--top", metavar="K", help="How many new links to list for each node.")
+    ] = None,
     model: options.Plugin = None,
     level: Annotated[
         str | None, typer.Option("--level", help="graph, node or edge, where the run has targets at several.")
@@ -42,7 +51,7 @@ def command(
     data_dir: options.DataDir = None,
     as_json: options.Json = False,
 ) -> None:
-    """Apply a finished run to new molecules or graphs.
+    """Apply a finished run to new molecules, graphs or pairs of nodes.
 
     It writes the input's rows, with predictions added.
     """
@@ -60,6 +69,8 @@ def command(
         with_targets=with_targets,
         embeddings=embeddings,
         interval=interval,
+        candidates_for=candidates_for or (),
+        top=top,
         model=model,
         level=level,
         checkpoint=checkpoint,

@@ -30,6 +30,9 @@ def export(
     """Write the dataset, and return the files. `out` is a file for DGL and PyG, and a folder for TU."""
     form, path = choose(format, FORMATS, "format"), Path(out).expanduser()
     dataset = dataset if isinstance(dataset, Dataset) else load_dataset(dataset, data_dir=data_dir)
+    if dataset.schema.links:
+        cause = "these formats have no place for its held-out links and negatives"
+        raise InputError(f"{dataset.name} cannot be exported: {cause}. In Python, dataset.split() has them")
     if path.exists() and path.is_dir() != (form == "tu"):
         wanted, found = ("folder", "file") if form == "tu" else ("file", "folder")
         raise InputError(f"--format {form} writes a {wanted}, and this is a {found}", path=path)

@@ -32,6 +32,8 @@ from gnnkit.datasets.generation.fill_staging import produce_indexed, produce_str
 from gnnkit.datasets.generation.on_cluster import produce_on_cluster
 from gnnkit.datasets.generation.recipe import is_as_catalogued, recipe_id, recipe_of, size_mismatch
 from gnnkit.datasets.generation.scoring import Scoring, describe_scoring
+from gnnkit.datasets.links.plan import LinkPlan
+from gnnkit.datasets.links.settings import LinkRequest, asks_for_links, take_link_settings
 from gnnkit.datasets.source import (
     FLAGS,
     TABLE_OPTIONS,
@@ -84,6 +86,10 @@ def generate(
     entries = load_catalog(catalog)
     entry = entries[choose(name, entries, "dataset")]
     module = find_source(entry.source)
+    changed = {normalise(key).replace("-", "_"): value for key, value in (settings or {}).items()}
+    is_link = asks_for_links({**entry.settings, **changed})
+    if alias is None and is_link and not asks_for_links(entry.settings):
+        alias = f"{entry.name}-link"  # so that the name keeps its meaning
     stored_name = _stored_name(entry, alias, entries)
     options = {"n": n, "seed": seed, "source": source, "target": target or None, "solver": solver}
     tables = table_paths(edges, nodes, graphs)
@@ -91,6 +97,9 @@ def generate(
     given = frozenset(
         key for key, value in {**options, "skip_invalid": skip_invalid or None}.items() if value is not None
     )
+    if is_link and target:
+        raise InputError("--target has no effect with task=link, where the links are what is predicted")
+    given -= {"seed"} if is_link else set()  # it splits the links, whatever the source
     for option in sorted(given - set(module.OPTIONS)):
         takes = ", ".join(flag for key, flag in FLAGS.items() if key in module.OPTIONS)
         raise InputError(
@@ -108,15 +117,14 @@ def generate(
             )
         objects, source = source, None
 
-    changed = {normalise(key).replace("-", "_"): value for key, value in (settings or {}).items()}
     shard_size = changed.pop("shard_size", None)
     if shard_size is not None:
         shard_size = convert("shard_size", shard_size, Annotated[int, msgspec.Meta(ge=1)])
     scoring = {key: changed.pop(key) for key in Scoring.__struct_fields__ if key in changed}
     own_scoring = {key: entry.settings[key] for key in Scoring.__struct_fields__ if key in entry.settings}
-    entry = msgspec.structs.replace(
-        entry, settings={key: value for key, value in entry.settings.items() if key not in own_scoring}
-    )
+    own = {key: value for key, value in entry.settings.items() if key not in own_scoring}
+    links = take_link_settings(own, changed)
+    entry = msgspec.structs.replace(entry, settings=own)
     target = target or entry.target
     root = data_folder(data_dir).absolute()
     _keep_official_apart(entry, stored_name, root)
@@ -141,7 +149,8 @@ def generate(
         made = _make(
             module,
             request,
-            build(Scoring, own_scoring | scoring),
+            (build(Scoring, own_scoring), build(Scoring, own_scoring | scoring)),
+            links,
             stored_name,
             root,
             shard_size,
@@ -230,7 +239,8 @@ def _working_in(workshop: Path, request: Request[Any]) -> Iterator[None]:
 def _make(
     module: Source,
     request: Request[Any],
-    scoring: Scoring,
+    scorings: tuple[Scoring, Scoring],  # the catalogue's, and the one that applies
+    links: LinkRequest | None,
     name: str,
     root: Path,
     shard_size: int | None,
@@ -238,10 +248,16 @@ def _make(
     cluster: Executor | None,
 ) -> Dataset:
     plan = module.plan(request)
+    if links:
+        plan = LinkPlan(plan, request, links)
+    catalogued, scoring = scorings
     usual, plan.schema = plan.schema, scoring.applied_to(plan.schema)
-    plan.standard = plan.standard and plan.schema == usual
+    plan.standard = plan.standard and (scoring == catalogued or plan.schema == usual)
     recipe = recipe_of(module, request, plan)
     recipe.settings.update(msgspec.to_builtins(scoring))
+    if links:
+        recipe.settings.update(msgspec.to_builtins(links.settings), task="link")
+        recipe.options["seed"] = request.seed
     identity = recipe_id(recipe, request, plan)
     staging = Staging(request.scratch.with_name(short(identity)), plan.schema)
     shard_size = shard_size or plan.shard_size
@@ -276,7 +292,7 @@ def _make(
     if isinstance(request.settings, Limits):
         request.settings.check_nodes(assembly.node_counts.max(), request.source or name)
     remarks = plan.remarks(staging.read_back(assembly))
-    mismatch = size_mismatch(request, assembly)
+    mismatch = size_mismatch(request, plan.as_read(assembly) if isinstance(plan, LinkPlan) else assembly)
     manifest = Manifest(
         format_version=plan.schema.format_version,
         name=name,

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from gnnkit.core.errors import InputError
+from gnnkit.core.errors import InputError, no_effect
 from gnnkit.data.positive import with_named_positive
 from gnnkit.data.schema import Schema
 from gnnkit.tasks.metrics import find_metric
@@ -13,6 +13,8 @@ class Scoring(msgspec.Struct, frozen=True, omit_defaults=True):
     metric: str | None = None
 
     def applied_to(self, schema: Schema) -> Schema:
+        if self.positive is not None and schema.links:
+            raise no_effect("positive", ": a link is always the positive class")
         if self.positive is not None:
             schema = with_named_positive(schema, str(self.positive))
         if self.metric is not None:
@@ -27,8 +29,8 @@ def _suitable_metric(name: str, schema: Schema) -> str:
         cause = f"a dataset names no code, so give your own metric to train: --set train.metric={name}"
         raise InputError(cause, about="metric")
     metric, classes = find_metric(name), bool(schema.targets[0].vocabulary)
-    if metric.for_classes != classes:
-        cause = f"metric = {metric.name!r} does not suit {'classes' if classes else 'numbers'}"
+    if metric.for_classes != classes or metric.for_links > schema.links:
+        cause = f"metric = {metric.name!r} does not suit {schema.target_kind}"
         raise InputError(cause, about="metric")
     return metric.name
 

@@ -11,7 +11,7 @@ from gnnkit.core.names import normalise
 from gnnkit.core.settings import flatten
 from gnnkit.data.dataset import Dataset
 from gnnkit.datasets.generation.generate import generate
-from gnnkit.diagnostics.check import faults, notes
+from gnnkit.diagnostics.check import faults, link_faults, notes
 from gnnkit.diagnostics.check.subject import CPU, Subject
 from gnnkit.experiment.first_batch import Trials
 from gnnkit.experiment.plan import plan_runs
@@ -21,6 +21,7 @@ from gnnkit.recipes.catalog import find_model
 from gnnkit.recipes.model_classes import WHOLE
 from gnnkit.training.runtime import repeatable
 
+_FOR_LINKS: dict[str, Any] = {"task": "link", "link_split": [80, 10, 10], "metric": "accuracy"}
 _OWN_GRAPHS = (
     "check uses graphs of its own, so a model must take its input and output sizes from ctx, "
     "or as in_channels and out_channels"
@@ -37,13 +38,18 @@ class Check:
     note: bool = False
 
 
-def check(model: str | type, *, settings: Mapping[str, Any] | None = None) -> list[Check]:
-    """Examine a plug-in or a built-in model. It needs no dataset, and leaves no file."""
+def check(
+    model: str | type, *, settings: Mapping[str, Any] | None = None, links: bool = False
+) -> list[Check]:
+    """Examine a plug-in or a built-in model. It needs no dataset, and leaves no file.
+
+    With `links`, it is tried on link prediction, as a model that does nothing else always is.
+    """
     entry, given, shelf = find_model(model), flatten(settings or {}), Shelf()
     if entry.source_id and entry.network != WHOLE and "model.residual" not in map(normalise, given):
         given["model.residual"] = False  # or the model could learn while going round the layer
     with tempfile.TemporaryDirectory(prefix="gnnkit-") as folder, repeatable(CPU, threads=1):
-        dataset = _probe_data(Path(folder), entry.one_graph)
+        dataset = _probe_data(Path(folder), entry.one_graph, links or entry.levels == ("link",))
 
         def build(more: Mapping[str, Any]) -> Subject:
             spec = plan_runs(entry, dataset, settings={**given, **more}, shelf=shelf)[0]
@@ -60,10 +66,11 @@ def check(model: str | type, *, settings: Mapping[str, Any] | None = None) -> li
         return list(_examine(build))
 
 
-def _probe_data(folder: Path, one_graph: bool) -> Dataset:
+def _probe_data(folder: Path, one_graph: bool, links: bool) -> Dataset:
     catalog = folder / "catalog.toml"
     catalog.write_text('[probe]\nsource = "probe"\n')
-    return generate("probe", settings={"one_graph": one_graph}, data_dir=folder, catalog=catalog)
+    settings = {"one_graph": one_graph or links} | (_FOR_LINKS if links else {})
+    return generate("probe", settings=settings, data_dir=folder, catalog=catalog)
 
 
 def _examine(build: Callable[[Mapping[str, Any]], Subject]) -> Iterator[Check]:
@@ -75,15 +82,20 @@ def _examine(build: Callable[[Mapping[str, Any]], Subject]) -> Iterator[Check]:
     obstacle = obstacle if repeats.passed else "not judged, since the output does not repeat"
 
     symmetries = {"node-order": faults.ignores_node_order, "batch-leak": faults.keeps_graphs_apart}
+    if of_links := subject.schema.links:
+        symmetries = {
+            "node-order": link_faults.ignores_node_order,
+            "batch-leak": link_faults.keeps_pairs_apart,
+        }
     compared = []
     for name, test in symmetries.items():
-        if len(subject.dataset) == 1:
+        if subject.is_tied_to_one_graph:
             compared.append(
                 Check(name, True, "does not apply to a model that is tied to one graph", note=True)
             )
         else:
             compared.append(Check(name, None, obstacle) if obstacle else _judged(name, test, subject))
-    is_comparable = all(each.passed and not each.note for each in compared)
+    is_comparable = not of_links and all(each.passed and not each.note for each in compared)
     remarks = list(_notes(subject, build)) if is_comparable and not subject.fits_beforehand else []
 
     yield from compared
@@ -95,7 +107,9 @@ def _examine(build: Callable[[Mapping[str, Any]], Subject]) -> Iterator[Check]:
     yield Check("unused-parameters", *faults.uses_its_parameters(subject, fitted))
     yield repeats
     overfits, detail = faults.overfits(fitted)
-    if subject.fits_beforehand and fitted.finite and not overfits:
+    if of_links and not subject.model.params:
+        yield Check("overfit", True, "does not apply to a model that learns nothing", note=True)
+    elif subject.fits_beforehand and fitted.finite and not overfits:
         yield Check(
             "overfit", True, "does not apply to a model that is fitted before its first step", note=True
         )

@@ -10,14 +10,19 @@ import torch
 from torch import Tensor
 
 from gnnkit.batching.batch import Batch
+from gnnkit.batching.links import PairBatches, laid_out
 from gnnkit.batching.parts import Parts
 from gnnkit.batching.whole import Resident
+from gnnkit.core.seeds import stream
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.columns import concatenate
 from gnnkit.data.dataset import Dataset
+from gnnkit.data.links import NonLinks
 from gnnkit.data.records import GraphRecord
+from gnnkit.datasets.synthetic.probe import TRAINING_EXAMPLES
 from gnnkit.graph import Graph
 from gnnkit.models.context import Heads
+from gnnkit.models.fitting.one_graph import NodeTable
 from gnnkit.models.network import Network
 from gnnkit.nn import Layer
 from gnnkit.plugins.finding import Plugins
@@ -66,8 +71,19 @@ class Subject:
         self.network = self.model.network
         torch.default_generator.manual_seed(spec.seed)
         self.network.prepare(train, parts.for_scoring("val"), spec.seed)
-        graphs = Resident(parts.read("train"), self.schema, CPU, spec.settings.train.backend)
-        self.examples = graphs.gather(np.arange(len(graphs)))
+        if self.schema.links:
+            links, count = parts.split.train, TRAINING_EXAMPLES // 2
+            others = NonLinks(dataset.manifest.nodes, links).draw(stream(0, "probe"), count, distinct=True)
+            self.examples = PairBatches.batch(parts.link_graph, *laid_out(links[:count], others))
+        else:
+            graphs = Resident(parts.read("train"), self.schema, CPU, spec.settings.train.backend)
+            self.examples = graphs.gather(np.arange(len(graphs)))
+
+    @property
+    def is_tied_to_one_graph(self) -> bool:
+        if self.schema.links:
+            return any(isinstance(each, NodeTable) for each in self.network.modules())
+        return len(self.dataset) == 1
 
     @property
     def fits_beforehand(self) -> bool:

@@ -80,6 +80,7 @@ def _checked(returned: Any, g: Graph, outputs: Mapping[Level, int]) -> dict[Leve
         found = f"one with {list(returned)}" if isinstance(returned, Mapping) else type(returned).__name__
         raise InputError(f"forward must return {wanted}, not {found}")
     rows = {"node": g.num_nodes, "edge": g.num_edges, "graph": g.num_graphs}
+    rows["link"] = 0 if g.pairs is None else len(g.pairs)
     return {
         level: _shaped(returned[level], level, rows[level], columns) for level, columns in outputs.items()
     }
@@ -95,6 +96,11 @@ def _shaped(values: Any, level: Level, rows: int, columns: int) -> Tensor:
         columns == 1 and values.shape == (rows,)
     ):  # it was squeezed
         return values.reshape(rows, columns)
+    if level == "link":
+        raise InputError(
+            f"forward must return a score for each of the {rows} rows of g.pairs, not {list(values.shape)}; "
+            "ctx.head makes those from the nodes' states"
+        )
     raise InputError(
         f"forward must return [{level}s, outputs] = {[rows, columns]}, not {list(values.shape)}: "
         f"a row for each {level}, and a column for each number or class"

@@ -63,7 +63,7 @@ def as_model(cls: type[nn.Module]) -> type[Model]:
                 arguments["edge_dim"] = self.edges.width
 
             # Rows for nodes become those of graphs by the readout alone. Anything else takes a head.
-            has_head = takes_tensors and list(ctx.outputs) not in (["node"], ["graph"])
+            has_head = ctx.schema.links or (takes_tensors and list(ctx.outputs) not in (["node"], ["graph"]))
             self.readout = settings.readout if takes_tensors and list(ctx.outputs) == ["graph"] else None
             self.head = ctx.head(ctx.width) if has_head else None
             sizes = {
@@ -87,7 +87,8 @@ def as_model(cls: type[nn.Module]) -> type[Model]:
             if self.edges is not None:
                 fields["edge_attr"] = self.edges(g.edge, g.num_edges)
             if not takes_tensors:
-                return self.inner(to_batch(g, fields))
+                out = self.inner(to_batch(g, fields))
+                return out if self.head is None else self.head(g, out)
             offered = {"batch": g.graph_of_node} | ({"edge_attr": fields["edge_attr"]} if self.edges else {})
             out = self.inner(
                 fields["x"], fields["edge_index"], **{k: offered[k] for k in offered if k in inputs}
@@ -118,4 +119,5 @@ def _smallest_batch(schema: Schema) -> Graph:
         }
         for level in LEVELS
     }
-    return Graph.from_edges([0, 1, 2, 3], [1, 0, 3, 2], [2, 2], **fields)
+    g = Graph.from_edges([0, 1, 2, 3], [1, 0, 3, 2], [2, 2], **fields)
+    return replace(g, pairs=torch.tensor([[0, 1], [2, 3]])) if schema.links else g

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import torch
 
 from gnnkit.batching.batch import BatchSource
+from gnnkit.batching.links import PairBatches
 from gnnkit.batching.parts import switch_backend
 from gnnkit.batching.samplers.sampler import Sampler
 from gnnkit.batching.whole import Resident, WholeGraphs
@@ -80,6 +81,8 @@ def _first_choice(model: Model, train: BatchSource, val: BatchSource) -> EngineC
 def why_eager(network: Network, train: BatchSource, val: BatchSource) -> str | None:
     if isinstance(train, Sampler):
         return "a sampler draws its batches on the host"
+    if isinstance(train, PairBatches):
+        return "links and their negatives are drawn on the host"
     if not all(isinstance(each, WholeGraphs) and isinstance(each.graphs, Resident) for each in (train, val)):
         return "the data is streamed; see data.max_memory"
     for module in network.modules():

@@ -1,0 +1,1 @@
+"""`--set task=link`: any source's one graph as a link prediction dataset."""
