@@ -22,7 +22,7 @@ OTHER_VALUES = {
     "model.activation": ["gelu", "elu"],
     "model.readout": ["max"],
     "model.head": ["linear", "mlp"],
-    "model.jk": ["max"],
+    "model.jk": ["sum"],  # a residual ReLU only ever raises a state, so the max is the last
     "model.dropout": [0.3],
     "model.input_dropout": [0.3],
     "model.args.aggregators": [["min"]],

@@ -86,7 +86,8 @@ def test_solvers_and_workers_give_one_content_id_in_a_read_only_folder(stand_in_
     here = Path("read-only").absolute()
     here.mkdir(0o555)
     monkeypatch.chdir(here)
-    ours, theirs = tsp(n=4, solver="builtin", settings=TINY), tsp(n=4, workers=2, alias="b", settings=TINY)
+    ours, theirs = tsp(n=4, settings=TINY), tsp(n=4, solver="concorde", workers=2, alias="b", settings=TINY)
+    assert ours.manifest.provenance.details["solver"] == "builtin"
     assert theirs.manifest.provenance.details["solver"] == "concorde"
     assert ours.content_id == theirs.content_id
     assert not list(here.iterdir())
@@ -94,14 +95,14 @@ def test_solvers_and_workers_give_one_content_id_in_a_read_only_folder(stand_in_
 
 def test_a_failed_solve_is_retried_or_reported_but_never_replaced(stand_in_concorde, tmp_path):
     stand_in_concorde()
-    expected = tsp(n=4, alias="expected", settings=TINY)
+    expected = tsp(n=4, solver="concorde", alias="expected", settings=TINY)
     size, calls = expected.node_counts[0], tmp_path / "calls"
     stand_in_concorde(f"if len(tour) == {size}: sys.exit('crashed')")
     with pytest.raises(GnnkitError, match=r"graph 0 failed 3 times: Concorde failed.*crashed"):
-        tsp(n=4, settings=TINY)
+        tsp(n=4, solver="concorde", settings=TINY)
 
     stand_in_concorde(f"log = open({str(calls)!r}, 'a'); log.write('x'); log.flush(); assert log.tell() > 1")
-    assert tsp(n=4, settings=TINY).content_id == expected.content_id
+    assert tsp(n=4, solver="concorde", settings=TINY).content_id == expected.content_id
     assert len(calls.read_text()) == 1 + sum(expected.node_counts == size) < len(expected)
 
 

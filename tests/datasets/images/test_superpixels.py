@@ -181,8 +181,8 @@ def test_a_folder_of_any_kinds_of_image_becomes_graphs_by_class():
     for record, label in zip(graphs_of(dataset), [0, 0, 1, 1, 1], strict=True):
         assert record.graph["y"] == label and (record.node["x"][:, :3] == [1, label, label]).all()
         assert record.node["x"][:, 3:].max() < 1
-    passed_over, scaled = dataset.manifest.changes
-    assert "notes.txt" in passed_over and "Scaled 1 images" in scaled
+    passed_over, scaled, positive = dataset.manifest.changes
+    assert "notes.txt" in passed_over and "Scaled 1 images" in scaled and "is 'white'" in positive
     nested = write_zip("pictures.zip", {f"top/{name}": content for name, content in PICTURES.items()})
     assert generate("superpixel", source=nested).content_id == dataset.content_id
 
