@@ -11,6 +11,8 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 
+from gnnkit.core.progress import log
+
 _FAMILIES = [Path(__file__).parents[1] / name for name in ("ops/cpu", "tsp")]
 
 
@@ -19,15 +21,23 @@ class _ForgivingCache(FunctionCache):
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
-            return super().load_overload(*arguments)
+            found = super().load_overload(*arguments)
         except (EOFError, UnpicklingError):
+            found = None
             with suppress(OSError):
                 self.flush()
-            return None
+        if found is None:
+            _say_so()
+        return found
 
     def save_overload(self, *arguments: Any) -> None:
         with suppress(OSError, EOFError, UnpicklingError):
             super().save_overload(*arguments)
+
+
+@functools.cache
+def _say_so() -> None:
+    log.info("Compiling kernels for this machine. They are kept, so later commands start sooner.")
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -36,7 +46,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     def decorate(function: Callable[..., Any]) -> Any:
         # numba watches only the function's own file, so it would keep a helper's old code after an update.
         function.__qualname__ += f"_{_digest(_family(Path(function.__code__.co_filename)))}"
-        dispatcher = numba.njit(**options)(function)
+        dispatcher = numba.njit(no_cfunc_wrapper=True, **options)(function)
         with suppress(RuntimeError):  # numba found no folder to write to, as in a read-only container
             dispatcher._cache = _ForgivingCache(function)
         return dispatcher

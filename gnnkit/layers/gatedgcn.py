@@ -37,7 +37,8 @@ class GatedGCN(Layer):
         # No head reads the last edge state.
         after = None if ctx.is_last else edge_tail.arguments(g, h.dtype, ctx.skip(e))
         z, e = self.update(g, h, e, after, factors)
-        e = e if after is None else edge_tail.dropped(e)  # first, so that it draws what the plain route draws
+        # First, so that it draws what the plain route draws.
+        e = e if after is None else edge_tail.dropped(g, e)
         return tail(g, z, ctx.skip(h)), e
 
     def update(

@@ -3,7 +3,9 @@ from torch import Tensor, nn
 from gnnkit.graph import Graph
 from gnnkit.layers.gatedgcn import GatedGCN
 from gnnkit.nn import BatchNorm, Context, Layer, Tail
+from gnnkit.nn.encoders import NO_FACTORS
 from gnnkit.nn.feed_forward import FeedForward
+from gnnkit.ops.dense import through_tail
 
 
 class GatedRound(nn.Module):
@@ -15,10 +17,12 @@ class GatedRound(nn.Module):
         self.tail, self.edge_tail = Tail(ctx), Tail(ctx, "edge")
 
     def forward(self, g: Graph, h: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
-        z, scores = self.gated(g, h, e)
-        if not self.ctx.is_last:  # no head reads the last edge state
-            e = self.ctx.join(e, self.edge_tail(g, scores))
-        return self.ctx.join(h, self.tail(g, z)), e
+        after = None if self.ctx.is_last else self.edge_tail.arguments(g, h.dtype, None)
+        z, scores = self.gated.update(g, h, e, after, NO_FACTORS)
+        if after is not None:  # no head reads the last edge state
+            e = self.edge_tail.dropped(g, scores, self.ctx.skip(e))
+        z = through_tail(z, self.tail.arguments(g, h.dtype, None), g.backend)
+        return self.tail.dropped(g, z, self.ctx.skip(h)), e
 
 
 class GatedGCNPlus(Layer):

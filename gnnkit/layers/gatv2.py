@@ -5,7 +5,7 @@ from torch.nn import functional
 from gnnkit import ops
 from gnnkit.core.spec import Count, NonNegative
 from gnnkit.graph import Graph
-from gnnkit.nn import Context, Layer, Linear, UnsuitableWidth
+from gnnkit.nn import Context, Dropout, Layer, Linear, UnsuitableWidth
 from gnnkit.nn.adjacency import with_self_loops
 
 
@@ -31,7 +31,7 @@ class GATv2(Layer):
         super().__init__()
         heads = 1 if ctx.is_last else heads
         UnsuitableWidth.unless_divided(ctx.d_out, heads)
-        self.slope, self.self_loops, self.dropout = slope, self_loops, nn.Dropout(ctx.dropout)
+        self.slope, self.self_loops, self.dropout = slope, self_loops, Dropout(ctx.dropout)
         self.for_src = Linear(ctx.d_in, ctx.d_out, bias=False)
         self.for_dst = None if tied else Linear(ctx.d_in, ctx.d_out, bias=False)
         self.scoring = nn.Parameter(torch.empty(1, heads, ctx.d_out // heads))

@@ -58,7 +58,7 @@ class GCN(Layer):
             return tail(g, self(g, h, e)[0], tail.ctx.skip(h)), e
         src_scale, dst_scale = self.scales(g, h.dtype)
         after = tail.arguments(g, h.dtype, tail.ctx.skip(h))
-        return tail.dropped(ops.convolve(g, x, src_scale, dst_scale, weight, self.linear.bias, after)), e
+        return tail.dropped(g, ops.convolve(g, x, src_scale, dst_scale, weight, self.linear.bias, after)), e
 
     def scales(self, g: Graph, dtype: torch.dtype) -> list[Tensor]:
         return g.derived(_degree_scales, int(self.self_loops), dtype)

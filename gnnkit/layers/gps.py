@@ -7,7 +7,7 @@ from gnnkit.core.spec import Count, Fraction
 from gnnkit.graph import Graph
 from gnnkit.layers._edge_messages import EdgeMessages, summed
 from gnnkit.layers.gatedgcn_plus import GatedRound
-from gnnkit.nn import MLP, Context, Layer, Linear, Tail
+from gnnkit.nn import MLP, Context, Dropout, Layer, Linear, Tail
 from gnnkit.nn.attention import SelfAttention
 from gnnkit.nn.feed_forward import FeedForward
 
@@ -17,13 +17,13 @@ class GINERound(nn.Module):
 
     def __init__(self, ctx: Context) -> None:
         super().__init__()
-        self.ctx, self.dropout = ctx, nn.Dropout(ctx.dropout)
+        self.ctx, self.dropout = ctx, Dropout(ctx.dropout)
         self.messages = EdgeMessages(ctx, ctx.d_out)
         self.mlp = MLP(ctx.d_out, ctx.d_out, batch_norm=False)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
         total = summed(g, self.messages(g, h, e))
-        return self.ctx.join(h, self.dropout(self.mlp(h + total))), e
+        return self.dropout(self.mlp(h + total), self.ctx.skip(h)), e
 
 
 class GPS(Layer):
@@ -53,7 +53,7 @@ class GPS(Layer):
         self.ctx = ctx = replace(ctx, d_in=ctx.d_out, d_edge=ctx.d_out)
         self.local = GINERound(ctx) if local == "gine" else GatedRound(ctx)
         self.attention = SelfAttention(ctx, 1 if ctx.gives_logits else heads, attention_dropout)
-        self.dropout = nn.Dropout(ctx.dropout)
+        self.dropout = Dropout(ctx.dropout)
         norms = replace(ctx, activation="none", dropout=0.0)
         self.local_norms, self.attention_norms = Tail(norms), Tail(norms)
         self.feed_forward = FeedForward(ctx)
@@ -61,5 +61,5 @@ class GPS(Layer):
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         h = self.fit_nodes(h)
         near, e = self.local(g, h, self.fit_edges(e))
-        far = self.ctx.join(h, self.dropout(self.attention(g, h)))
+        far = self.dropout(self.attention(g, h), self.ctx.skip(h))
         return self.feed_forward(g, self.attention_norms(g, far, self.local_norms(g, near))), e

@@ -8,7 +8,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from gnnkit import ops
 from gnnkit.graph import Graph
-from gnnkit.nn import Context, Layer, Linear, Tail
+from gnnkit.nn import Context, Dropout, Layer, Linear, Tail
 from gnnkit.nn.adjacency import with_self_loops
 
 
@@ -31,7 +31,7 @@ class GraphSage(Layer):
     ) -> None:
         super().__init__()
         self.ctx, self.self_loops, self.owns_tail = ctx, self_loops, unit_length
-        self.dropout = nn.Dropout(ctx.dropout if unit_length else 0.0)
+        self.dropout = Dropout(ctx.dropout if unit_length else 0.0)
         self.pool = Linear(ctx.d_in, ctx.d_in) if aggregator == "max-pool" else None
         self.lstm = nn.LSTM(ctx.d_in, ctx.d_in) if aggregator == "lstm" else None
         self.accepts_padding = self.lstm is None  # a packed sequence keeps its lengths on the host

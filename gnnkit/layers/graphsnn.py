@@ -5,7 +5,7 @@ from gnnkit import ops
 from gnnkit.core.spec import Fraction
 from gnnkit.graph import Graph
 from gnnkit.layers._graphsnn import Exponent, coefficients
-from gnnkit.nn import BatchNorm, Context, Layer, Linear
+from gnnkit.nn import BatchNorm, Context, Dropout, Layer, Linear
 
 
 class GraphSNN(Layer):
@@ -24,7 +24,7 @@ class GraphSNN(Layer):
         self.edge_map = Linear(ctx.d_edge, ctx.d_in) if ctx.d_edge else None
         self.maps = nn.ModuleList(Linear(d_in, ctx.d_out) for d_in in (ctx.d_in, ctx.d_out))
         self.norms = nn.ModuleList(BatchNorm(ctx.d_out) for _ in self.maps)
-        self.dropout = nn.Dropout(mlp_dropout)
+        self.dropout = Dropout(mlp_dropout)
         self.last = Linear(ctx.d_out, ctx.d_out)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:

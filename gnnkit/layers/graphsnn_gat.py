@@ -6,7 +6,7 @@ from gnnkit import ops
 from gnnkit.core.spec import Count
 from gnnkit.graph import Graph
 from gnnkit.layers._graphsnn import Exponent, normalised_sum
-from gnnkit.nn import Context, Layer, Linear, UnsuitableWidth
+from gnnkit.nn import Context, Dropout, Layer, Linear, UnsuitableWidth
 
 
 class GraphSNNGAT(Layer):
@@ -30,7 +30,7 @@ class GraphSNNGAT(Layer):
         self.for_src = nn.Parameter(torch.empty(self.shape))
         self.for_dst = nn.Parameter(torch.empty(self.shape))
         self.score_bias = nn.Parameter(torch.zeros(heads))
-        self.dropout = nn.Dropout(ctx.dropout)
+        self.dropout = Dropout(ctx.dropout)
         for weight in (self.linear.weight, self.for_src, self.for_dst):
             nn.init.xavier_normal_(weight)
 

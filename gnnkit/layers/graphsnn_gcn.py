@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from gnnkit.core.spec import Fraction
 from gnnkit.graph import Graph
 from gnnkit.layers._graphsnn import Exponent, normalised_sum
-from gnnkit.nn import Context, Layer, Linear
+from gnnkit.nn import Context, Dropout, Layer, Linear
 
 
 class GraphSNNGCN(Layer):
@@ -33,7 +33,7 @@ class GraphSNNGCN(Layer):
         self.gamma = nn.Parameter(torch.tensor(float(initial_gamma)))
         self.linear = Linear(ctx.d_in, ctx.d_out, bias=False)
         self.bias = nn.Parameter(torch.empty(ctx.d_out))
-        self.dropout = nn.Dropout(first_dropout if ctx.index == 0 and not ctx.gives_logits else 0.0)
+        self.dropout = Dropout(first_dropout if ctx.index == 0 and not ctx.gives_logits else 0.0)
         bound = gain / ctx.d_out**0.5
         for each in (self.linear.weight, self.bias):
             nn.init.uniform_(each, -bound, bound)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from gnnkit import ops
 from gnnkit.core.spec import Count
 from gnnkit.graph import Graph
-from gnnkit.nn import Context, Layer, Linear, Tail
+from gnnkit.nn import Context, Dropout, Layer, Linear, Tail
 
 
 def _coordinates(g: Graph, dtype: torch.dtype) -> Tensor:
@@ -34,7 +34,7 @@ class MoNet(Layer):
         self.linear = Linear(ctx.d_in, kernels * ctx.d_out, bias=False)
         nn.init.xavier_normal_(self.linear.weight, gain=nn.init.calculate_gain("relu"))
         self.tail = Tail(replace(ctx, dropout=0.0))
-        self.bias, self.dropout = nn.Parameter(torch.zeros(ctx.d_out)), nn.Dropout(ctx.dropout)
+        self.bias, self.dropout = nn.Parameter(torch.zeros(ctx.d_out)), Dropout(ctx.dropout)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         u = self.place(g.derived(_coordinates, h.dtype)).tanh()

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from gnnkit.data.schema import Field, Schema
 from gnnkit.graph import Graph
+from gnnkit.nn import Dropout
 from gnnkit.nn.encoders import Encoder
 
 
@@ -42,7 +43,7 @@ class FlatInputs(nn.Module):
         self.nodes = FlatFields(schema.at("node", "input"))
         self.graphs = FlatFields(fields) if (fields := schema.at("graph", "input")) else None
         self.width = self.nodes.width + (self.graphs.width if self.graphs else 0)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, g: Graph) -> Tensor:
         x = self.nodes(g.node, g.num_nodes)

@@ -11,7 +11,7 @@ from gnnkit import ops
 from gnnkit.core.errors import InputError
 from gnnkit.data.schema import Level
 from gnnkit.graph import Graph
-from gnnkit.nn import Linear
+from gnnkit.nn import Dropout, Linear
 
 _WIDE_DEPTHS = {"wide": 3, "wide-4": 4}
 
@@ -40,7 +40,7 @@ class WideHead(Head):
 
     def __init__(self, level: Level, widths: Sequence[int], readout: str, dropout: float) -> None:
         super().__init__(level, widths, readout)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, g: Graph, h: Tensor) -> Tensor:
         if self.level == "graph":
@@ -74,7 +74,7 @@ class LinkHead(Head):
 
     def __init__(self, widths: Sequence[int], dropout: float) -> None:
         super().__init__("link", widths, "sum")
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, g: Graph, h: Tensor) -> Tensor:
         maps: list[Any] = list(self.maps)

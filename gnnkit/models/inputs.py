@@ -1,12 +1,12 @@
 """The start that networks share: from a graph's fields to its first node and edge states."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from gnnkit.graph import Graph
 from gnnkit.models.flat_inputs import FlatFields
 from gnnkit.models.network import Blueprint, Network
-from gnnkit.nn import BatchNorm, UnsuitableWidth
+from gnnkit.nn import BatchNorm, Dropout, UnsuitableWidth
 from gnnkit.nn.encoders import NO_FACTORS, Encoder, StateFactors
 from gnnkit.nn.modules import has_hooks
 
@@ -45,7 +45,7 @@ class ReadsInputs(Network):
 
         graph_inputs = plan.schema.at("graph", "input")
         self.graphs = Encoder(graph_inputs, self.d_node) if graph_inputs else None
-        self.input_dropout = nn.Dropout(settings.input_dropout)
+        self.input_dropout = Dropout(settings.input_dropout)
         self.only_raw_x = raw and [field.name for field in fields] == ["x"] and not graph_inputs
 
         self.edges, self.flat_edges = None, None

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from gnnkit import ops
 from gnnkit.core.spec import ModelSettings
 from gnnkit.graph import Graph
-from gnnkit.nn import MLP, BatchNorm
+from gnnkit.nn import MLP, BatchNorm, Dropout
 
 
 class VirtualNode(nn.Module):
@@ -26,7 +26,7 @@ class VirtualNode(nn.Module):
             for d_in, d_out in pairwise(widths)
         )
         self.norms = nn.ModuleList(BatchNorm(width) for width in widths[1:] if settings.batch_norm)
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
 
     def forward(self, g: Graph, h: Tensor, v: Tensor | None, index: int) -> tuple[Tensor, Tensor | None]:
         """The input of layer `index`, and the next layer's v. Outside the layers, v is None."""

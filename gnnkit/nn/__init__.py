@@ -2,6 +2,16 @@
 
 from gnnkit.nn.auxiliary import masked_mean
 from gnnkit.nn.layer import Context, Layer, UnsuitableWidth
-from gnnkit.nn.modules import MLP, BatchNorm, Linear, Tail
+from gnnkit.nn.modules import MLP, BatchNorm, Dropout, Linear, Tail
 
-__all__ = ["MLP", "BatchNorm", "Context", "Layer", "Linear", "Tail", "UnsuitableWidth", "masked_mean"]
+__all__ = [
+    "MLP",
+    "BatchNorm",
+    "Context",
+    "Dropout",
+    "Layer",
+    "Linear",
+    "Tail",
+    "UnsuitableWidth",
+    "masked_mean",
+]

@@ -1,11 +1,10 @@
 """Attention among all the nodes of a graph."""
 
 from torch import Tensor, nn
-from torch.nn import functional
 
+from gnnkit import ops
 from gnnkit.core.errors import InputError
 from gnnkit.graph import Graph
-from gnnkit.nn.dense import filled_slots, from_dense, to_dense
 from gnnkit.nn.layer import Context, UnsuitableWidth
 from gnnkit.nn.modules import Linear
 
@@ -35,11 +34,5 @@ class SelfAttention(nn.Module):
         nn.init.zeros_(self.mix.bias)
 
     def forward(self, g: Graph, h: Tensor) -> Tensor:
-        projected = to_dense(g, self.project(h)).unflatten(2, (3, self.heads, -1))
-        queries, keys, values = projected.permute(2, 0, 3, 1, 4)
-        # A graph with no nodes attends to its empty slots, which keeps the softmax finite.
-        visible = filled_slots(g) | (g.node_counts == 0)[:, None]
-        attended = functional.scaled_dot_product_attention(
-            queries, keys, values, visible[:, None, None], self.dropout if self.training else 0.0
-        )
-        return self.mix(from_dense(g, attended.transpose(1, 2).flatten(2)))
+        rate = self.dropout if self.training else 0.0
+        return self.mix(ops.self_attention(g, self.project(h), self.heads, rate))

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from gnnkit.graph import Graph
 from gnnkit.nn.layer import Context
-from gnnkit.nn.modules import BatchNorm, Linear
+from gnnkit.nn.modules import BatchNorm, Dropout, Linear
 from gnnkit.ops.reference import ACTIVATIONS
 
 
@@ -17,12 +17,15 @@ class FeedForward(nn.Module):
         super().__init__()
         self.ctx = ctx
         self.widen, self.narrow = Linear(ctx.d_out, 2 * ctx.d_out), Linear(2 * ctx.d_out, ctx.d_out)
-        self.dropout = nn.Dropout(ctx.dropout)
+        self.dropout = Dropout(ctx.dropout)
         self.norm = BatchNorm(ctx.d_out) if ctx.batch_norm else None
 
     def forward(self, g: Graph, h: Tensor) -> Tensor:
-        inner = self.dropout(ACTIVATIONS[self.ctx.activation](self.widen(h)))
-        h = self.ctx.join(h, self.dropout(self.narrow(inner)))
+        if self.ctx.activation == "relu":
+            inner = self.widen(h, relu=True)
+        else:
+            inner = ACTIVATIONS[self.ctx.activation](self.widen(h))
+        h = self.dropout(self.narrow(self.dropout(inner)), self.ctx.skip(h))
         return h if self.norm is None else self.norm(h, g.node_mask)
 
 

@@ -5,7 +5,6 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from gnnkit import ops
 from gnnkit.core.spec import Activation, Backend
@@ -38,6 +37,11 @@ def has_hooks(module: nn.Module | None) -> bool:
 class Linear(nn.Linear, OnBackend):
     def forward(self, x: Tensor, relu: bool = False) -> Tensor:
         return ops.linear(x, self.weight, self.bias, relu=relu, backend=self.backend)
+
+
+class Dropout(nn.Dropout, OnBackend):
+    def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        return ops.dropout(x, self.p if self.training else 0.0, residual, backend=self.backend)
 
 
 class BatchNorm(nn.Module, OnBackend):
@@ -98,7 +102,7 @@ class Tail(nn.Module):
         self.norm = BatchNorm(ctx.d_out) if ctx.batch_norm else None
 
     def forward(self, g: Graph, z: Tensor, residual: Tensor | None = None) -> Tensor:
-        return self.dropped(through_tail(z, self.arguments(g, z.dtype, residual), g.backend))
+        return self.dropped(g, through_tail(z, self.arguments(g, z.dtype, residual), g.backend))
 
     def arguments(self, g: Graph, dtype: torch.dtype, residual: Tensor | None) -> ops.TailArguments:
         """All of it but the dropout, for an operation to apply."""
@@ -110,5 +114,5 @@ class Tail(nn.Module):
             g.node_mask if self.level == "node" else g.edge_mask,
         )
 
-    def dropped(self, out: Tensor) -> Tensor:
-        return functional.dropout(out, self.ctx.dropout) if self.training and self.ctx.dropout else out
+    def dropped(self, g: Graph, out: Tensor, residual: Tensor | None = None) -> Tensor:
+        return ops.dropout(out, self.ctx.dropout if self.training else 0.0, residual, backend=g.backend)

@@ -7,7 +7,7 @@ Everywhere, N(i) is the set of sources of edges into i, an empty neighbourhood g
 gradient of a maximum or minimum is shared equally among the messages that tie for it.
 """
 
-from gnnkit.ops.dense import batch_norm, linear, lookup, unit_rows
+from gnnkit.ops.dense import batch_norm, dropout, linear, lookup, unit_rows
 from gnnkit.ops.fusion.convolution import convolve
 from gnnkit.ops.fusion.gates import gated_update
 from gnnkit.ops.fusion.towers import TowerWeights, tower_update
@@ -22,6 +22,7 @@ from gnnkit.ops.messages import (
     map_ends,
     pool,
     propagate,
+    self_attention,
     sum_with_own,
 )
 from gnnkit.ops.pairs import common_neighbours, neighbour_counts
@@ -36,6 +37,7 @@ __all__ = [
     "batch_norm",
     "common_neighbours",
     "convolve",
+    "dropout",
     "edge_softmax",
     "gated_mean",
     "gated_update",
@@ -47,6 +49,7 @@ __all__ = [
     "neighbour_counts",
     "pool",
     "propagate",
+    "self_attention",
     "sum_with_own",
     "tower_update",
     "unit_rows",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from torch import Tensor
+from torch.overrides import handle_torch_function, has_torch_function_unary
 
 from gnnkit.core.spec import Activation, Backend
 from gnnkit.ops.dispatch import implementation
@@ -17,6 +18,20 @@ def linear(
     `bias` is one row, or has a row for each of x's.
     """
     return implementation("linear", backend, x)(x, weight, bias, relu)
+
+
+def dropout(x: Tensor, rate: float, residual: Tensor | None = None, *, backend: Backend = "auto") -> Tensor:
+    """residual + x, where each value of x is 0 with the chance `rate` and otherwise divided by 1 - rate.
+
+    It follows torch's seed, but each backend draws masks of its own. Outside training, pass the rate 0.
+    """
+    if not 0 <= rate <= 1:
+        raise ValueError(f"a rate of dropout lies from 0 to 1, not at {rate}")
+    if not rate:
+        return x if residual is None else residual + x
+    if has_torch_function_unary(x):  # so that a rehearsal can leave it out, as it does torch's own
+        return handle_torch_function(dropout, (x,), x, rate, residual, backend=backend)
+    return implementation("dropout", backend, x)(x, rate, residual)
 
 
 def unit_rows(x: Tensor, activation: Activation = "none", *, backend: Backend = "auto") -> Tensor:

@@ -190,3 +190,16 @@ def pool(g: Graph, h: Tensor, reduce: str = "mean") -> Tensor:
         raise ValueError(f"pool takes sum, mean or max, not {reduce}")
     h = as_number(h)
     return implementation("pool", g.backend, h)(g, h, reduce)
+
+
+def self_attention(g: Graph, terms: Tensor, heads: int, dropout: float = 0.0) -> Tensor:
+    """sum_j dropout(softmax_j(q_i . k_j / sqrt(width of a head))) v_j for each head, over the j of i's graph.
+
+    `terms` is [nodes, 3 d]: the queries, keys and values, side by side. The result is [nodes, d].
+    """
+    expect_rows("terms", terms, g.num_nodes, "nodes")
+    if terms.dim() != 2 or heads < 1 or not terms.shape[1] or terms.shape[1] % (3 * heads):
+        raise ValueError(f"terms of shape {tuple(terms.shape)} are not 3 x {heads} heads wide")
+    if not 0 <= dropout <= 1:
+        raise ValueError(f"a rate of dropout lies from 0 to 1, not at {dropout}")
+    return implementation("self_attention", g.backend, terms)(g, terms, heads, dropout)

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from gnnkit.core.spec import Activation
 from gnnkit.graph import Graph
+from gnnkit.ops.slots import filled_slots, from_dense, to_dense
 
 EPSILON = 1e-5
 GATE_EPSILON = 1e-6
@@ -165,6 +166,20 @@ def pool(g: Graph, h: Tensor, reduce: str) -> Tensor:
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool = False) -> Tensor:
     out = functional.linear(x, weight, bias)
     return out.relu() if relu else out
+
+
+def dropout(x: Tensor, rate: float, residual: Tensor | None) -> Tensor:
+    out = functional.dropout(x, rate)
+    return out if residual is None else residual + out
+
+
+def self_attention(g: Graph, terms: Tensor, heads: int, rate: float) -> Tensor:
+    """The one operation that waits for the device, to learn the size of the largest graph."""
+    queries, keys, values = to_dense(g, terms).unflatten(2, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+    # A graph with no nodes attends to its empty slots, which keeps the softmax finite.
+    visible = filled_slots(g) | (g.node_counts == 0)[:, None]
+    attended = functional.scaled_dot_product_attention(queries, keys, values, visible[:, None, None], rate)
+    return from_dense(g, attended.transpose(1, 2).flatten(2))
 
 
 def lookup(table: Tensor, rows: Tensor) -> Tensor:

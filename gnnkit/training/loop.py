@@ -123,9 +123,10 @@ class Trainer:
         return f"{losses}  val {self.engine.task.metric.name} {last.val:.4g}  lr {last.lr:.2g}"
 
     def _time_left(self) -> str:
-        if self.schedule.stopped_by:
+        recent = self.position.history[1:][-9:]  # the first epoch may have compiled kernels
+        if self.schedule.stopped_by or not recent:
             return ""
-        pace = median(epoch.seconds for epoch in self.position.history[-9:])
+        pace = median(epoch.seconds for epoch in recent)
         least, most = (clock(pace * epochs) for epochs in self.schedule.epochs_left())
         return most if least == most else f"{least} to {most}"
 

@@ -1,9 +1,10 @@
-from torch import Tensor, nn
+from torch import Tensor
 
 from gnnkit.core.spec import Count, Fraction
 from gnnkit.graph import Graph
 from gnnkit.models.network import Blueprint
 from gnnkit.models.stack import Stack
+from gnnkit.nn import Dropout
 from gnnkit.nn.adjacency import smoothing
 
 
@@ -21,7 +22,7 @@ class APPNP(Stack):
         self, plan: Blueprint, *, hops: Count = 10, teleport: Fraction = 0.1, edge_dropout: Fraction = 0.0
     ) -> None:
         super().__init__(plan)
-        self.hops, self.teleport, self.edge_dropout = hops, teleport, nn.Dropout(edge_dropout)
+        self.hops, self.teleport, self.edge_dropout = hops, teleport, Dropout(edge_dropout)
 
     def before_head(self, g: Graph, h: Tensor) -> Tensor:
         z, smooth = h, g.derived(smoothing, h.dtype)

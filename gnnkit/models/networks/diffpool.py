@@ -17,8 +17,8 @@ from gnnkit.graph import Graph
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
 from gnnkit.nn import BatchNorm, Context, Linear, masked_mean
-from gnnkit.nn.dense import to_dense
 from gnnkit.ops.reference import ACTIVATIONS
+from gnnkit.ops.slots import to_dense
 
 _MOST_CLUSTERS = 1_000
 _READOUTS: dict[str, Callable[..., Tensor]] = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax}

@@ -4,7 +4,7 @@ from gnnkit import ops
 from gnnkit.graph import Graph
 from gnnkit.models.flat_inputs import FlatInputs
 from gnnkit.models.network import Blueprint, Network, Output
-from gnnkit.nn import Linear
+from gnnkit.nn import Dropout, Linear
 
 
 class Fingerprint(Network):
@@ -19,7 +19,7 @@ class Fingerprint(Network):
         self.head = nn.Sequential(
             Linear(self.inputs.width, plan.width),
             nn.ReLU(),
-            nn.Dropout(plan.settings.dropout),
+            Dropout(plan.settings.dropout),
             Linear(plan.width, plan.outputs["graph"]),
         )
 

@@ -8,7 +8,7 @@ from gnnkit.graph import Graph
 from gnnkit.models.context import ModelContext
 from gnnkit.models.headed import Headed
 from gnnkit.models.network import Output
-from gnnkit.nn import Linear, Tail
+from gnnkit.nn import Dropout, Linear, Tail
 from gnnkit.nn.adjacency import smoothing
 from gnnkit.ops.reference import ACTIVATIONS
 
@@ -35,7 +35,7 @@ class GCNII(Headed):
         width, bound = plan.width, plan.width**-0.5
         self.alpha, self.lambda_, self.extra_decay = alpha, lambda_, extra_decay
         self.start, self.activation = Linear(self.d_node, width), plan.settings.activation
-        self.dropout = nn.Dropout(plan.dropout)
+        self.dropout = Dropout(plan.dropout)
         self.weights = nn.Parameter(torch.empty(plan.layers, width, width).uniform_(-bound, bound))
         self.tails = nn.ModuleList(Tail(plan.context(width, width)) for _ in range(plan.layers))
         self.add_heads(plan, width)

@@ -9,7 +9,7 @@ from gnnkit.core.spec import Count, Natural
 from gnnkit.graph import Graph
 from gnnkit.models.flat_inputs import FlatInputs
 from gnnkit.models.network import Blueprint, Network, Output
-from gnnkit.nn import BatchNorm, Linear
+from gnnkit.nn import BatchNorm, Dropout, Linear
 
 _LOOP_WEIGHT = 1e-8  # it matters only to an isolated node, which keeps its own features
 
@@ -41,7 +41,7 @@ class GFN(Network):
         widths = [(1 + hops) * self.inputs.width + max_degree + 2, *[plan.width] * settings.layers]
         self.blocks = nn.ModuleList(NormedLinear(*pair, settings.batch_norm) for pair in pairwise(widths))
         self.pooled = NormedLinear(plan.width, plan.width, settings.batch_norm)
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
         self.last = NormedLinear(plan.width, plan.outputs["graph"], settings.batch_norm)
 
     def features(self, g: Graph) -> Tensor:

@@ -7,7 +7,7 @@ from gnnkit.graph import Graph
 from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
-from gnnkit.nn import MLP
+from gnnkit.nn import MLP, Dropout
 from gnnkit.nn.set2set import Set2Set
 
 _USUAL_STEPS = 3
@@ -24,7 +24,7 @@ class MPNN(ReadsInputs):
             raise no_effect("model.args.readout_steps", ": there are no graph targets")
         width, self.rounds, self.readout_steps = plan.width, plan.settings.layers, readout_steps
         self.layer = plan.make_layer(plan.context(width, width, d_edge=self.d_edge))
-        self.dropout = nn.Dropout(plan.settings.dropout)
+        self.dropout = Dropout(plan.settings.dropout)
         self.readout = Set2Set(width) if "graph" in plan.outputs else None
         self.heads = nn.ModuleDict(
             {

@@ -7,7 +7,7 @@ from gnnkit.graph import Graph
 from gnnkit.models.heads import pair_products
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
-from gnnkit.nn import Linear
+from gnnkit.nn import Dropout, Linear
 
 
 class NCN(ReadsInputs):
@@ -36,11 +36,11 @@ class NCN(ReadsInputs):
             modules: list[nn.Module] = []
             for has_norm in normed:
                 norm = nn.LayerNorm(width) if has_norm else nn.Identity()
-                modules += [Linear(width, width), norm, nn.Dropout(decoder_dropout), nn.ReLU()]
+                modules += [Linear(width, width), norm, Dropout(decoder_dropout), nn.ReLU()]
             return nn.Sequential(*modules)
 
-        self.embed = nn.Sequential(Linear(self.d_node, width), nn.Dropout(plan.settings.dropout))
-        self.state_dropout = nn.Dropout(state_dropout)
+        self.embed = nn.Sequential(Linear(self.d_node, width), Dropout(plan.settings.dropout))
+        self.state_dropout = Dropout(state_dropout)
         self.w, self.beta = nn.Parameter(torch.randn(())), nn.Parameter(torch.ones(()))
         self.of_neighbour, self.of_sum, self.of_product = maps(False, True), maps(False, True), maps(True)
         self.outer, self.last = maps(*[True] * outer_maps), Linear(width, 1)

@@ -7,14 +7,14 @@ from gnnkit.models.context import ModelContext
 from gnnkit.models.headed import Headed
 from gnnkit.models.network import Output
 from gnnkit.models.stack import Block
-from gnnkit.nn import Context, Linear
+from gnnkit.nn import Context, Dropout, Linear
 from gnnkit.ops.reference import ACTIVATIONS
 
 
 class Round(nn.Module):
     def __init__(self, plan: ModelContext, ctx: Context) -> None:
         super().__init__()
-        self.ctx, self.norm, self.dropout = ctx, nn.LayerNorm(ctx.d_in), nn.Dropout(ctx.dropout)
+        self.ctx, self.norm, self.dropout = ctx, nn.LayerNorm(ctx.d_in), Dropout(ctx.dropout)
         # A map follows even the last layer, so that one keeps all its attention heads.
         self.block = Block(plan.make_layer(replace(ctx.bare(), layers=ctx.layers + 1)), ctx.bare())
         self.linear = Linear(ctx.d_out, ctx.d_out)
@@ -22,7 +22,7 @@ class Round(nn.Module):
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         z, e = self.block(g, self.norm(h), e)
         z = ACTIVATIONS[self.ctx.activation](self.dropout(z))
-        return self.ctx.join(h, self.dropout(self.linear(z))), e
+        return self.dropout(self.linear(z), self.ctx.skip(h)), e
 
 
 class PreNorm(Headed):

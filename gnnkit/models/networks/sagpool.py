@@ -14,7 +14,7 @@ from gnnkit import ops
 from gnnkit.graph import Graph
 from gnnkit.models.flat_inputs import FlatInputs
 from gnnkit.models.network import Blueprint, Network, Output
-from gnnkit.nn import BatchNorm, Linear
+from gnnkit.nn import BatchNorm, Dropout, Linear
 
 
 class SubgraphGCN(nn.Module):
@@ -88,7 +88,7 @@ class SAGPool(Network):
         self.head = nn.Sequential(
             Linear(2 * pooled[0], width),
             nn.ReLU(),
-            nn.Dropout(settings.dropout),
+            Dropout(settings.dropout),
             Linear(width, max(width // 2, 1)),
             nn.ReLU(),
             Linear(max(width // 2, 1), plan.outputs["graph"]),

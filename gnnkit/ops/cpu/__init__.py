@@ -5,9 +5,11 @@ from gnnkit.ops.cpu.convolution import convolve
 from gnnkit.ops.cpu.ends import map_ends
 from gnnkit.ops.cpu.gates import gated_mean, gated_update
 from gnnkit.ops.cpu.lengths import unit_rows
+from gnnkit.ops.cpu.masks import dropout
 from gnnkit.ops.cpu.norm import batch_norm
 from gnnkit.ops.cpu.products import linear
 from gnnkit.ops.cpu.reductions import aggregate
+from gnnkit.ops.cpu.self_attention import self_attention
 from gnnkit.ops.cpu.sums import pool, propagate, sum_with_own
 from gnnkit.ops.cpu.tables import lookup
 from gnnkit.ops.cpu.towers import tower_update
@@ -17,6 +19,7 @@ __all__ = [
     "attend",
     "batch_norm",
     "convolve",
+    "dropout",
     "gated_mean",
     "gated_update",
     "linear",
@@ -24,6 +27,7 @@ __all__ = [
     "map_ends",
     "pool",
     "propagate",
+    "self_attention",
     "sum_with_own",
     "tower_update",
     "unit_rows",

@@ -7,6 +7,7 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from numba.extending import register_jitable
 from torch import Tensor
 
 from gnnkit.core.compiling import compiled
@@ -15,16 +16,23 @@ from gnnkit.graph import Graph
 
 # Kernels check their own shapes, and keep no array past their return: reference counts would only cost.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+# Python never calls these, and building its way in would take most of their time to compile.
+_INNER = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _ONLY_PRANGE = ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion")
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A function for kernels to call. LLVM inlines it."""
-    return compiled(**_OPTIONS, forceinline=True)(function)
+    return register_jitable(**_INNER, forceinline=True)(function)
 
 
 def routine(function: Callable[..., Any]) -> Any:
     """A function for kernels to call that is too long to copy into each."""
+    return register_jitable(**_INNER)(function)
+
+
+def serial(function: Callable[..., Any]) -> Any:
+    """A loop for Python to call, on one thread."""
     return compiled(**_OPTIONS)(function)
 
 
@@ -35,7 +43,7 @@ class Kernel:
     """
 
     def __init__(self, function: Any) -> None:
-        self._serial = compiled(**_OPTIONS)(function)
+        self._serial = serial(function)
         # numba's disk cache tells functions apart by name, not by their options.
         twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
         twin.__qualname__ = f"{function.__qualname__}_threaded"

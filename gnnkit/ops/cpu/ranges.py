@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gnnkit.ops.cpu.launch import Array, helper
+from gnnkit.ops.cpu.launch import Array, serial
 
 
-@helper
+@serial
 def _copy(values: Array, starts: Array, offsets: Array, row: int, shifts: Array | None, out: Array) -> None:
     for member in range(len(starts)):
         source = values[starts[member] * row :]

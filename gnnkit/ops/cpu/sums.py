@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gnnkit.graph import Graph
 from gnnkit.ops import reference
-from gnnkit.ops.cpu.launch import Array, Kernel, balanced_bounds, helper, node_bounds, packed
+from gnnkit.ops.cpu.launch import Array, Kernel, balanced_bounds, helper, node_bounds, packed, serial
 from gnnkit.ops.cpu.simd.lanes import LANES, at, fma, load, splat, store, total
 from gnnkit.ops.cpu.simd.rows import fetch_row, set_row
 from gnnkit.ops.derivatives import first_order
@@ -25,7 +25,7 @@ class Reversed(NamedTuple):
     edge: Array | None
 
 
-@helper
+@serial
 def _sort_by_source(in_ptr: Array, src: Array, ptr: Array, dst: Array, edge: Any) -> None:
     # ptr[j + 1] is the next free place of node j, and so ends as the start of node j + 1.
     for k in range(len(src)):

@@ -5,13 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gnnkit.ops.cpu.launch import Array, routine, values_of
+from gnnkit.ops.cpu.launch import Array, serial, values_of
 from gnnkit.ops.cpu.simd.lanes import LANES, at
 from gnnkit.ops.cpu.simd.rows import add_to_row, aligned_zeros, row, summed_copies
 from gnnkit.ops.derivatives import first_order
 
 
-@routine
+@serial
 def _add_to_rows(rows: Array, grad: Array, table: Array) -> None:
     for k in range(len(rows)):
         for c in range(0, grad.shape[1], LANES):

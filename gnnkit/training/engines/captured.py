@@ -66,7 +66,7 @@ class CapturedEngine(EagerEngine):
         device = for_train.store.device
         # A number would be baked into the capture.
         self._rate = torch.full((), settings.optim.lr, dtype=torch.float32, device=device)
-        self._tell_optimiser(lr=self._rate, capturable=True)
+        self.optimiser.rate = self._rate
         buffers = list(self.network.buffers())
         with untouched(self, device):
             self.network.train()
@@ -76,8 +76,6 @@ class CapturedEngine(EagerEngine):
                 self.predictions = Replays(for_val, lambda batch: model.network(batch.graph).levels, capturer)
             if any(now is not then for now, then in zip(self.network.buffers(), buffers, strict=True)):
                 raise RuntimeError("a step replaces a buffer, where it must change it in place")
-        # Fused Adam computes the same either way, and would warn of every step that runs eagerly.
-        self._tell_optimiser(capturable=False)
         self._val_plan = for_val.plan(val.members(0))
         self._val_targets = joined([batch.targets for batch in val.epoch()])
 

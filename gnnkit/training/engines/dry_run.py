@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from gnnkit import ops
 from gnnkit.training.engines.eager import EagerEngine
 from gnnkit.training.runtime import seed_torch
 
@@ -52,6 +53,8 @@ class WithoutDropout(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
+        if func is ops.dropout:
+            return func(args[0], 0.0, args[2])
         return args[0] if func is functional.dropout else func(*args, **(kwargs or {}))
 
 

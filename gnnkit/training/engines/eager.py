@@ -13,6 +13,7 @@ from gnnkit.data.schema import Level
 from gnnkit.models.network import Network
 from gnnkit.nn.auxiliary import collecting_losses
 from gnnkit.tasks.task import Score, Task
+from gnnkit.training.engines.adam import Adam
 from gnnkit.training.precision import products_in
 
 
@@ -34,33 +35,14 @@ class EagerEngine:
     ) -> None:
         self.network, self.task, self.settings, self.precision = network, task, settings, precision
         self.parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
-        self.optimiser = self._make_optimiser() if self.parameters else None
+        decayed = network if settings.decayed == "all" else network.first_layer()
+        self.optimiser = Adam(list(self.parameters.values()), set(decayed.parameters()), settings)
         self._is_strict = any(getattr(each, "needs_strict_backward", False) for each in network.modules())
         self._auxiliary_sums: dict[str, Tensor] = {}
 
-    def _make_optimiser(self) -> torch.optim.Optimizer:
-        settings = self.settings
-        part = self.network if settings.decayed == "all" else self.network.first_layer()
-        decayed = set(part.parameters())
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in self.parameters.values() if p in decayed]},
-            {"params": [p for p in self.parameters.values() if p not in decayed], "weight_decay": 0.0},
-        ]
-        return {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings.name](
-            [group for group in groups if group["params"]],
-            lr=settings.lr,
-            betas=settings.betas,
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
-
-    def _tell_optimiser(self, **options: Any) -> None:
-        for group in self.optimiser.param_groups if self.optimiser else ():
-            group.update(options)
-
     def start_epoch(self, rate: float) -> None:
         self.network.train()
-        self._tell_optimiser(lr=rate)
+        self.optimiser.rate = rate
 
     def batches(self, train: BatchSource, epoch: int) -> Iterator[Any]:
         """The epoch's batches, in the form that `step` takes. Each names its `device`."""
@@ -70,14 +52,12 @@ class EagerEngine:
         """The batch's loss, left on the device."""
         with products_in(self.precision):
             loss, auxiliary, _ = training_pass(self.network, self.task, batch)
-            if self.optimiser:
+            if self.parameters:
                 with _strictly_repeatable() if self._is_strict else nullcontext():
                     loss.backward()
-        if self.optimiser:
-            if self.settings.clip:
-                torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.clip)
-            self.optimiser.step()
-            self.optimiser.zero_grad()
+        if self.settings.clip:
+            torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.clip)
+        self.optimiser.step()
         for name, value in auxiliary.items():
             # In place, so that a replay adds to it too. The eager steps before a capture have made it.
             if name not in self._auxiliary_sums:
@@ -97,22 +77,17 @@ class EagerEngine:
         return score(network, self.task, val)
 
     def optimiser_state(self) -> dict[str, Tensor]:
-        state = self.optimiser.state if self.optimiser else {}
         return {
             f"{name}/{key}": value
             for name, parameter in self.parameters.items()
-            for key, value in state.get(parameter, {}).items()
+            for key, value in self.optimiser.state.get(parameter, {}).items()
         }
 
     def restore_optimiser(self, stored: Mapping[str, Tensor]) -> None:
         for label, value in stored.items():
             name, _, key = label.rpartition("/")
-            assert self.optimiser is not None
-            state = self.optimiser.state[self.parameters[name]]
-            if key in state:  # a captured step goes on using this very memory
-                state[key].copy_(value)
-            else:
-                state[key] = value.to(self.parameters[name].device, copy=True)
+            # In place, since a captured step goes on using this very memory.
+            self.optimiser.state_of(self.parameters[name])[key].copy_(value)
 
 
 @contextmanager

@@ -27,13 +27,13 @@ class _VectorType(types.Type):
         super().__init__(name)
 
 
-_floats, _flags = _VectorType("float_lanes"), _VectorType("flag_lanes")
+float_lanes, _flags = _VectorType("float_lanes"), _VectorType("flag_lanes")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _VectorType) -> None:
-        super().__init__(manager, kind, FLOATS if kind == _floats else _FLAGS)
+        super().__init__(manager, kind, FLOATS if kind == float_lanes else _FLAGS)
 
 
 def repeat(builder: Any, scalar: Any) -> Any:
@@ -43,7 +43,9 @@ def repeat(builder: Any, scalar: Any) -> Any:
 
 
 def _as_floats(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    return value if kind == _floats else repeat(builder, context.cast(builder, value, kind, types.float32))
+    return (
+        value if kind == float_lanes else repeat(builder, context.cast(builder, value, kind, types.float32))
+    )
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -55,7 +57,7 @@ def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return _call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, a, b, c)
 
 
-def _lanewise(emit: Callable[..., Any], result: _VectorType = _floats) -> Any:
+def _lanewise(emit: Callable[..., Any], result: _VectorType = float_lanes) -> Any:
     """An intrinsic of up to three vectors or numbers, from a function that emits its instructions."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -103,11 +105,11 @@ def _emit_exp(builder: Any, x: Any) -> Any:
 exp = _lanewise(_emit_exp)
 
 
-def _define(operators: list[Any], emit: Callable[..., Any], result: _VectorType = _floats) -> None:
+def _define(operators: list[Any], emit: Callable[..., Any], result: _VectorType = float_lanes) -> None:
     apply = _lanewise(emit, result)
 
     def choose(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 - must match the lambda below
-        return (lambda a, b: apply(a, b)) if _floats in (a, b) else None
+        return (lambda a, b: apply(a, b)) if float_lanes in (a, b) else None
 
     for each in operators:
         overload(each)(choose)
@@ -158,7 +160,7 @@ def _load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
         mask = first_lanes(builder, context.cast(builder, values[2], count, types.int32))
         return masked_load(builder, address(context, builder, signature.args, values), mask)
 
-    return (_floats(array, offset, count), generate) if is_packed(array) else None
+    return (float_lanes(array, offset, count), generate) if is_packed(array) else None
 
 
 def _store(typing: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
@@ -168,7 +170,7 @@ def _store(typing: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any
         mask = first_lanes(builder, context.cast(builder, values[2], count, types.int32))
         masked_store(builder, address(context, builder, signature.args, values), mask, values[3])
 
-    return (types.void(array, offset, count, _floats), generate) if is_packed(array) else None
+    return (types.void(array, offset, count, float_lanes), generate) if is_packed(array) else None
 
 
 def _at(typing: Any, array: Any, offset: Any) -> Any:
@@ -189,22 +191,23 @@ def _fetch(typing: Any, array: Any, offset: Any) -> Any:
     return (types.void(array, offset), generate) if is_packed(array) else None
 
 
-def _total(typing: Any, vector: Any) -> Any:
-    """The sum of the lanes, added in a fixed order."""
+def _across_lanes(join: Callable[..., Any]) -> Any:
+    """An intrinsic that joins a vector's lanes, in a fixed order."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        summed, half = values[0], LANES // 2
+        joined, half = values[0], LANES // 2
         while half:
             upper = ir.VectorType(_INT, LANES)([lane ^ half for lane in range(LANES)])
-            summed = builder.fadd(summed, builder.shuffle_vector(summed, summed, upper))
+            joined = join(builder, joined, builder.shuffle_vector(joined, joined, upper))
             half //= 2
-        return builder.extract_element(summed, _INT(0))
+        return builder.extract_element(joined, _INT(0))
 
-    return types.float32(_floats), generate
+    return intrinsic(lambda _, vector: (types.float32(float_lanes), generate))
 
 
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 at: Any = intrinsic(_at)
 fetch: Any = intrinsic(_fetch)
-total: Any = intrinsic(_total)
+total = _across_lanes(lambda builder, a, b: builder.fadd(a, b))
+largest = _across_lanes(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
