@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+from gnnkit import ops
 from gnnkit.layers.gcn_e import EdgeGCN
 from gnnkit.layers.gcn_plus import GCNPlus
 from gnnkit.layers.gin_plus import GINPlus
@@ -88,7 +89,7 @@ def test_a_wide_head(inputs, kind, maps):
     x = torch.stack([each.mean(0) for each in h.split(g.node_counts.tolist())])
     torch.manual_seed(0)
     for at, linear in enumerate(head.maps):
-        x = apply(linear, functional.dropout(functional.gelu(x) if at else x, 0.5))
+        x = apply(linear, ops.dropout(functional.gelu(x) if at else x, 0.5))
     torch.manual_seed(0)
     assert_same_with_gradients(head(g, h), x, [h])
     assert len(head.maps) == maps
