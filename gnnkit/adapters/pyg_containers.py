@@ -30,7 +30,7 @@ def as_saved(given: Any, data: ModuleType) -> Any:
         return {key: as_saved(value, data) for key, value in given.items()}
     if isinstance(given, str | Tensor | np.ndarray | data.data.BaseData) or not isinstance(given, Iterable):
         return given
-    items = []
+    items: list[Any] = []
     for item in given:
         items += item.to_data_list() if isinstance(item, data.Batch) else [as_saved(item, data)]
     return tuple(items) if isinstance(given, tuple) else items
@@ -74,7 +74,7 @@ class _Unpacker:
         number, stray = next(each for each in enumerate(items) if not self._is_graph(each[1]))
         raise InputError(f"item {number} is a {type(stray).__name__}, not a PyG Data object; {EXPECTED}")
 
-    def _in_parts(self, parts: Mapping[str, Any]) -> list[Contents]:
+    def _in_parts(self, parts: Mapping[Any, Any]) -> list[Contents]:
         graphs = [(each, part) for part in PARTS if part in parts for each in self._graphs(parts[part])]
         return [{**each, f"graph_{SPLIT}": part} for each, part in graphs]
 

@@ -152,7 +152,7 @@ def _allowing_graphs(data: ModuleType) -> Iterator[None]:
     allowed += [data.storage.AttrType, (lambda *_: {}, "collections.defaultdict")]
     allowed += [(stand_in, name) for name, stand_in in NUMPY_STAND_INS.items()]
     # Torch fills only objects of listed types. No pickle can spell a name with a line break, to call one.
-    plain_types = {np.ndarray, *(type(np.dtype(code)) for code in "?bhilqBHILQefdU")}
+    plain_types: set[type] = {np.ndarray, *(type(np.dtype(code)) for code in "?bhilqBHILQefdU")}
     allowed += [(kind, f"\n{kind.__name__}") for kind in plain_types]
     torch.serialization.clear_safe_globals()
     try:

@@ -46,7 +46,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     def decorate(function: Callable[..., Any]) -> Any:
         # numba watches only the function's own file, so it would keep a helper's old code after an update.
         function.__qualname__ += f"_{_digest(_family(Path(function.__code__.co_filename)))}"
-        dispatcher = numba.njit(no_cfunc_wrapper=True, **options)(function)
+        dispatcher = numba.njit(**{"no_cfunc_wrapper": True, **options})(function)
         with suppress(RuntimeError):  # numba found no folder to write to, as in a read-only container
             dispatcher._cache = _ForgivingCache(function)
         return dispatcher

@@ -139,7 +139,7 @@ def graph_digests(columns: GraphColumns, schema: Schema) -> Array:
 
 
 def split_arrays(splits: Sequence[Split]) -> dict[str, Array]:
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for fold, split in enumerate(splits):
         arrays |= {f"{fold}/{part}": split[part] for part in PARTS}
         arrays |= {f"{fold}/{part}_negatives": pairs for part, pairs in split.negatives.items()}

@@ -73,8 +73,8 @@ def read_sources(path: Path, written: bytes | None = None) -> tuple[str, dict[st
         module, file = waiting.popitem()
         text = written if written and file == path else b"" if file.is_dir() else read_bytes(file)
         sources[module] = Source(file, text, is_package=file.is_dir() or file.name == "__init__.py")
-        for written in _imports(module, sources[module]):
-            for imported in _expanded(written, folders):
+        for named in _imports(module, sources[module]):
+            for imported in _expanded(named, folders):
                 known = imported in sources or imported in waiting
                 if not known and (found := _locate(imported, folders)):
                     waiting[imported] = found

@@ -27,6 +27,7 @@ class Settings(Limits, frozen=True):
 def _arrays_in(member: Member) -> dict[str, Array]:
     with explaining_damage(member), expecting_layout(member, "the file"):
         file = np.lib.npyio.NpzFile(io.BytesIO(member.read()))
+        assert file.zip is not None
         member.limits.check_unpacked(sum(each.file_size for each in file.zip.infolist()), member)
         if missing := [name for name in _ARRAYS if name not in file]:
             held = ", ".join(file) or "no arrays"

@@ -109,7 +109,8 @@ def parse_block(block: str) -> Chem.Mol:
 
 def has_groups(molecule: Chem.Mol) -> bool:
     """Whether it stands for a mixture or a polymer, which its plain SMILES does not show."""
-    mixed = any(each.GetGroupType().name != "STEREO_ABSOLUTE" for each in molecule.GetStereoGroups())
+    groups: Any = molecule.GetStereoGroups()  # RDKit's stubs do not let it be iterated
+    mixed = any(each.GetGroupType().name != "STEREO_ABSOLUTE" for each in groups)
     kinds = {each.GetProp("TYPE") for each in Chem.GetMolSubstanceGroups(molecule)}
     return mixed or not kinds <= {"SUP", "DAT", "MUL"}  # these only shorten or label the drawing
 

@@ -44,8 +44,9 @@ class Adam:
             steps, means, squares = (
                 [each[key] for each in states] for key in ("step", "exp_avg", "exp_avg_sq")
             )
+            gradients = [each.grad for each in moved if each.grad is not None]
             update(
-                moved, [each.grad for each in moved], means, squares, [], steps, fused=True, amsgrad=False,
+                moved, gradients, means, squares, [], steps, fused=True, amsgrad=False,
                 beta1=beta1, beta2=beta2, lr=self.rate, weight_decay=decay, eps=_EPSILON, maximize=False,
             )  # fmt: skip
             for each in moved:
