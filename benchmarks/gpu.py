@@ -20,11 +20,11 @@ from statistics import median
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch_geometric.loader import DataLoader
 
 from benchmarks.molecules import molecules
 from benchmarks.training import in_pyg
+from benchmarks.training.in_compiled_pyg import traceable
 from benchmarks.training.peer import Inputs
 from gnnkit.batching.parts import Parts
 from gnnkit.cli.views.output import show, table
@@ -46,23 +46,6 @@ TARGETS = {"PyG": 5, "PyG, compiled": 2}
 WARM_UP_EPOCHS = 2  # the compiler meets the short last batch in the first, and may compile again
 
 
-@dataclass
-class Structure:
-    """What the networks read of a PyG batch, as plain tensors that the compiler can trace."""
-
-    edge_index: Tensor
-    batch: Tensor
-    ptr: Tensor
-    adjacency: tuple[Tensor, ...] | None = None  # the first layer leaves it for the others
-
-    def __contains__(self, name: str) -> bool:
-        return getattr(self, name) is not None
-
-    @property
-    def num_graphs(self) -> int:
-        return self.ptr.shape[0] - 1
-
-
 class PygTraining(in_pyg.Training):
     """Workers collate into pinned memory, so that the GPU waits for the loader as little as it can."""
 
@@ -77,8 +60,7 @@ class PygTraining(in_pyg.Training):
         return DataLoader(items, batch_size=size, shuffle=shuffle, pin_memory=pinned, **workers)
 
     def unpack(self, batch: Any) -> Inputs:
-        batch = batch.to(self.device, non_blocking=True)
-        return Inputs(Structure(batch.edge_index, batch.batch, batch.ptr), batch.x, batch.edge_attr, batch.y)
+        return traceable(batch.to(self.device, non_blocking=True))
 
     def epoch(self) -> None:
         self.network.train()

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch_geometric import nn as layers
 from torch_geometric.data import Data
@@ -71,7 +72,7 @@ class Network(PeerNetwork):
     def _adjacency(self, edges: Tensor, h: Tensor) -> tuple[Any, ...]:
         """Once for all layers: a matrix for the CPU's fused product, or edges, which torch can compile."""
         weight = gcn_norm(edges, None, len(h), add_self_loops=False)[1] if self.name == "gcn" else None
-        if not h.is_cpu:
+        if not h.is_cpu or torch.compiler.is_compiling():
             return (edges,) if weight is None else (edges, weight)
         # The edges are sorted by destination and source already.
         return (to_torch_csr_tensor(edges.flip(0), weight, len(h), is_coalesced=True),)

@@ -27,6 +27,7 @@ class Case:
     threads: int
     graphs: int | None
     settings: dict[str, Any] = field(default_factory=dict)
+    in_cpu_time: bool = False
 
     @classmethod
     def named(cls, name: str, threads: int = 1, graphs: int | None = None) -> "Case":
@@ -55,14 +56,15 @@ def serve(library: str, keeps_memory: bool, case: Case, pipe: Connection) -> Non
     module = importlib.import_module(f"benchmarks.training.in_{library}")
     spec = plan_runs(case.model, dataset, settings=case.settings)[0]
     training: Training = module.Training(dataset, split, spec)
+    clock = time.process_time if case.in_cpu_time else time.perf_counter
 
     def epoch(steps: int | None = None) -> float:
-        started = time.perf_counter()
+        started = clock()
         training.network.train()
         for batch in islice(training.batches(), steps):
             training.step(batch)
         training.validate()
-        return time.perf_counter() - started
+        return clock() - started
 
     training.step(next(iter(training.batches())))
     pipe.send(sum(parameter.numel() for parameter in training.network.parameters()))
