@@ -74,6 +74,12 @@ def test_a_node_may_be_named_as_a_summary_or_a_heading_is():
     assert named_edges(graph) == [("from", "to"), ("mean", "total"), ("to", "total")]
 
 
+def test_each_graph_s_subtotal_is_no_node():
+    nodes = "graph_id,node_id,size\ng,a,1\ng,b,2\ng,Total,3\nh,a,4\nh,b,5\nh,Total,9\n"
+    dataset = imported("graph_id,src_id,dst_id\ng,a,b\nh,b,a\n", nodes, None)
+    assert dataset.node_counts.tolist() == [2, 2] and "line 4 ('Total'), line 7 ('Total')" in said(dataset)
+
+
 def test_a_total_in_the_index_of_a_data_frame():
     nodes = ",node_id,label\n0,1,0\n1,2,1\n2,4,1\nTotal,7,2\n"
     assert imported("1 2\n", nodes).graph(0).node["id"].tolist() == ["1", "2", "4"]

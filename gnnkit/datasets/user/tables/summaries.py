@@ -8,8 +8,8 @@ from gnnkit.datasets.user.tables.table import Table
 from gnnkit.files.sheets import Row
 
 _TOTAL = r"((grand|sub)[ -]?)?totals?|gesamt(summe)?|totale|totaal"
-_IS_TOTAL = re.compile(rf"({_TOTAL})\b.{{0,24}}|.{{0,24}} total:?", re.IGNORECASE)
-_IS_OTHER = re.compile(r"(sum|summe|mean|average|avg|median|count|std|min|max)[:.]?", re.IGNORECASE)
+_OTHER = "sum|summe|mean|average|avg|median|count|std|min|max"
+_IS_SUMMARY = re.compile(rf"({_TOTAL})\b.{{0,24}}|.{{0,24}} total:?|({_OTHER})[:.]?", re.IGNORECASE)
 _NO_WORD = re.compile(r"[\W\d]*([eE][+-]?\d+)?")
 
 
@@ -37,11 +37,12 @@ def _ids(table: Table, row: Row) -> list[str]:
 
 
 def _summary_word(table: Table, row: Row) -> str | None:
-    at = next(at for at, cell in enumerate(row.cells) if cell.strip())
-    word = row.cells[at].strip()
-    is_total = _IS_TOTAL.fullmatch(word)
-    if not is_total and not _IS_OTHER.fullmatch(word):
+    """It opens the row, or stands for an id, as in the subtotal of one graph."""
+    first = next(at for at, cell in enumerate(row.cells) if cell.strip())
+    at = next((at for at in (first, *table.keys) if _IS_SUMMARY.fullmatch(row.cells[at].strip())), None)
+    if at is None:
         return None
+    word = row.cells[at].strip()
     if "" in _ids(table, row):
         return word
     figures_only = all(
