@@ -49,8 +49,13 @@ class Overlap:
             return
         split, scored = split_of(own, spec), its_split[part]
         ours, theirs = self._digests(own), self._digests(other)
+        within = ""
         if split.level == its_split.level == "graph":
             seen = np.isin(theirs[scored], ours[split.train]).sum()
+        elif its_split.level == "graph":
+            ends = np.cumsum(own.node_counts if split.level == "node" else own.edge_counts)
+            seen = np.isin(theirs[scored], ours[np.unique(np.searchsorted(ends, split.train, "right"))]).sum()
+            within = f"{split.level}s of "
         elif split.level == its_split.level == "link" and own.manifest.nodes == other.manifest.nodes:
             seen = np.isin(link_keys(scored), link_keys(split.train)).sum()
         elif split.level == its_split.level and np.array_equal(ours, theirs):
@@ -58,7 +63,9 @@ class Overlap:
         else:
             return
         if seen:
-            counted = f"{seen} of the {len(scored)} {split.level}s in the {part} split of {other.name}"
+            counted = (
+                f"{within}{seen} of the {len(scored)} {its_split.level}s in the {part} split of {other.name}"
+            )
             log.warning("%s was trained on %s", run.path, counted)
 
     def _digests(self, dataset: Dataset) -> Array:

@@ -42,7 +42,7 @@ def test_a_bare_edge_list_and_a_workbook_of_nodes(cli):
     assert scored["results"][0]["value"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-4)
 
 
-def test_graph_files_and_edge_lists_alone():
+def test_graph_files_and_edge_lists_alone(caplog):
     graph = nx.path_graph(20)
     nx.set_node_attributes(graph, {k: k % 4 + 0.5 for k in graph}, "pay")
     nx.write_graphml(graph, "g.graphml")
@@ -60,6 +60,7 @@ def test_graph_files_and_edge_lists_alone():
     assert gnnkit.evaluate(run, source="g.gml")[0].value == pytest.approx(
         np.sqrt(np.mean(errors**2)), rel=1e-4
     )
+    assert "was trained on nodes of 1 of the 1 graphs" in caplog.text
 
 
 @pytest.mark.parametrize("directed", [None, True])
