@@ -114,7 +114,7 @@ def test_a_setting_of_the_step_has_an_effect(change):
             "as wide as its input",
         ),
         ("gcn", {"model.layers": 1, "model.head": "none", "model.dropout": 0.1}, "gives the logits"),
-        ("gcn", {"model.args.encoding_share": 0.5}, "laplacian or walk"),
+        ("gcn", {"model.args.encoding_share": 0.5}, "laplacian, walk or your own encoding"),
         ("gcn", {"model.network": "encode-process-decode", "model.layers": 2}, "its own depth"),
         ("gcn", {"data.features": "overlap"}, "gcn does not read"),
         ("rgcn", {"data.features": "Overlap"}, "rgcn does not read"),

@@ -26,7 +26,7 @@ def test_pieces_give_the_outputs_of_the_whole(settings, largest, monkeypatch):
     network(g)  # moves the running statistics
     monkeypatch.setattr(gcn, "_VALUES_AT_ONCE", 7 * 40)
     last_step = network.blocks[1].tail.dropped
-    network.blocks[1].tail.dropped = lambda out: rows.append(len(out)) or last_step(out)
+    network.blocks[1].tail.dropped = lambda g, out: rows.append(len(out)) or last_step(g, out)
     expected = predicted(network.eval(), g)
     assert rows.pop() == g.num_nodes
     with torch.no_grad():

@@ -6,7 +6,8 @@ import torch
 from gnnkit.diagnostics.check.subject import Subject
 from gnnkit.layers.gcn import GCN
 from gnnkit.models import stack
-from gnnkit.ops.cpu import products
+from gnnkit.ops import reference
+from gnnkit.ops.cpu import masks, products
 from tests.graphs import on_backend
 from tests.models.toys import NUMBERS, TYPES, built, shaken, toy
 
@@ -31,6 +32,7 @@ def outputs_and_gradients(network, g):
 )
 def test_fusing_changes_nothing(model, field, settings, factored, monkeypatch):
     monkeypatch.setattr(products, "_LEAST_WORK", 1)
+    monkeypatch.setattr(reference, "dropout", masks.dropout)  # each backend would draw masks of its own
     made = built(model, toy(field, "node"), {"model.activation": "elu", **settings})
     network, g = shaken(made.network).train(), next(made.train.epoch()).graph
     assert [level for level, found in network.factors(g)._asdict().items() if found] == factored
