@@ -10,8 +10,9 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.folders import PathLike
 from gnnkit.core.settings import build
 from gnnkit.data.records import Part
-from gnnkit.datasets.user.tables.finding import open_tables
+from gnnkit.datasets.user.tables.finding import open_pairs
 from gnnkit.datasets.user.tables.headers import KEYS, Naming
+from gnnkit.experiment.more_data import table_settings
 from gnnkit.experiment.other_data import in_terms_of
 from gnnkit.experiment.own_data import Overlap, own_dataset
 from gnnkit.files.archives import Archive
@@ -52,9 +53,9 @@ class LinkQuery:
         dataset.verify_once()
         scorer = LinkScorer(ensemble, in_terms_of(ensemble.models[0].header, dataset, run, whole=False))
         if file:
-            naming = build(Naming, self.settings)
-            archive = files.enter_context(Archive([file], naming))
-            table = open_tables(None, {"edge": archive}, naming).sheets["edge"]
+            as_imported = {k: v for k, v in table_settings(run, data_dir).items() if k in KEYS["edge"]}
+            naming = build(Naming, {**as_imported, **self.settings})
+            table = open_pairs(files.enter_context(Archive([file], naming)), naming, scorer.numbers)
             return Answer(table.headings[: table.width], scorer.headings, scorer.given(table), table.changes)
         if self.part:
             if dataset.content_id != spec.dataset.content_id:

@@ -74,7 +74,7 @@ class Task:
         for key, each in (("train.metric", self.metric), ("train.loss", loss)):
             if each.for_classes != classes or (each is self.metric and each.for_links > schema.links):
                 raise InputError(f"{key} = {each.name!r} does not suit {schema.target_kind}", about=key)
-        named = [] if self.metric.name in _ALIKE_FOR_BOTH_CLASSES else positive_names(schema)
+        named = [] if schema.links or self.metric.name in _ALIKE_FOR_BOTH_CLASSES else positive_names(schema)
         self.positive = ", ".join(named) or None  # the class that the metric is of
         self._units = {
             level: each.scale for level, each in statistics.targets.items() if schema.balanced_targets

@@ -32,6 +32,19 @@ def test_given_pairs_keep_their_rows(cli, header):
     assert loop["note"] == "a link joins two different nodes"
 
 
+def test_the_graphs_own_names_tell_a_first_pair_from_a_header():
+    nx.write_edgelist(nx.les_miserables_graph(), "friends.txt", data=False)
+    settings = {"task": "link", "header": False}
+    dataset = gnnkit.generate("tables", edges="friends.txt", settings=settings)
+    assert not any("target" in change for change in dataset.manifest.changes)
+    (run,) = gnnkit.train("common-neighbours", dataset)
+    assert run.result.positive is None
+    for header in ("", "who whom\n"):
+        Path("pairs.txt").write_text(f"{header}Valjean Napoleon\nMarius Myriel\n")
+        result = gnnkit.predict(run, "pairs.txt")
+        assert (result.count, result.failed) == (2, 0)
+
+
 def test_best_candidates_are_the_highest_scores_among_new_pairs(cli, monkeypatch):
     dataset = linked()
     (run,) = gnnkit.train("resource-allocation", dataset)

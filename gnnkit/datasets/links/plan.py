@@ -27,7 +27,7 @@ _USUAL_NEGATIVES = {"random": 1, "hard": 500}
 # What a source says of its own targets and split, neither of which is kept.
 _OF_THE_SOURCES_TASK = re.compile(
     r"The (split of the|\w+s are split|\w+ target)|It has no validation part"
-    r"|It holds \d+ splits|Kept \d+ nodes that have no label"
+    r"|There is no target|It holds \d+ splits|Kept \d+ nodes that have no label"
 )
 
 

@@ -1,7 +1,7 @@
 """Which of the user's files, or worksheets, holds the nodes, the edges and the graphs."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -54,6 +54,12 @@ def open_tables(archive: Archive | None, named: Mapping[Level, Archive], naming:
     _find_graph_ids(tables, naming)
     set_summaries_aside(list(tables.values()))
     return TableFiles(tables, remarks=[f"Did not read {listed(unread)}."] if unread else [])
+
+
+def open_pairs(archive: Archive, naming: Naming, nodes: Collection[str]) -> Table:
+    """A lone table of edges among `nodes`, which tell its first row from a header."""
+    place = _named_place("edge", archive)
+    return Table(place.member, "edge", find_start(place.member, place.grids(), "edge", naming, lambda: nodes))
 
 
 def _named_place(level: Level, archive: Archive) -> _Place:
