@@ -26,6 +26,7 @@ from gnnkit.ops.messages import (
     sum_with_own,
 )
 from gnnkit.ops.pairs import common_neighbours, neighbour_counts
+from gnnkit.ops.ranking import largest
 from gnnkit.ops.reference import TailArguments
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "gated_update",
     "gather_dst",
     "gather_src",
+    "largest",
     "linear",
     "lookup",
     "map_ends",

@@ -83,12 +83,14 @@ def list_models() -> dict[str, ModelEntry]:
 
 
 def _read_entry(path: Path) -> ModelEntry:
-    """`like = "NAME"` puts that model's rules, without its scores, before the file's own."""
-    table = read_toml(path)
-    like = table.pop("like", None)
-    entry = msgspec.convert({"name": path.stem, **table}, ModelEntry)
-    inherited = _read_entry(path.with_stem(like)).rules if like else ()
-    unscored = [msgspec.structs.replace(rule, published={}) for rule in inherited]
+    """`like = "NAME"` lends that model's limits, and its rules without their scores, which come first."""
+    table = {"name": path.stem, **read_toml(path)}
+    if not (like := table.pop("like", None)):
+        return msgspec.convert(table, ModelEntry)
+    base = _read_entry(path.with_stem(like))
+    limits = {"levels": base.levels, "one_graph": base.one_graph, "fixed": base.fixed}
+    entry = msgspec.convert(limits | table, ModelEntry)
+    unscored = [msgspec.structs.replace(rule, published={}) for rule in base.rules]
     return msgspec.structs.replace(entry, rules=(*unscored, *entry.rules))
 
 

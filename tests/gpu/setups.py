@@ -8,7 +8,16 @@ from gnnkit.recipes.catalog import find_model
 from gnnkit.training.model import new_model
 from tests.models.toys import FORMS, shaken
 
-_UNCAPTURED_MODELS = ("gps", "diffpool", "spectral", "deepwalk", "graphsage-unsupervised")
+_UNCAPTURED_MODELS = (
+    "gps",
+    "diffpool",
+    "spectral",
+    "deepwalk",
+    "lle",
+    "sne",
+    "graph-factorisation",
+    "graphsage-unsupervised",
+)
 UNCAPTURED = [
     form
     for form, (name, _) in FORMS.items()
@@ -22,6 +31,7 @@ def set_up(form, dataset, device, settings=None):
     name, own = FORMS.get(form, (form, {}))
     small = {"model.width": 40} | ({"train.batch_size": 4} if len(dataset) > 1 else {})
     small |= {"model.layers": 2} if form in CAPTURED else {}
+    small |= {"model.most_steps": 3} if name == "fixed-point" else {}
     small = {key: value for key, value in small.items() if not find_model(name).fixes(key)}
     spec = plan_runs(name, dataset, settings=small | own | (settings or {}))[0]
     parts = Parts(dataset, spec, device)

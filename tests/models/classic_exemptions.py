@@ -1,8 +1,8 @@
 """What the test over all models cannot ask of GraphSNN and the classic models, and why."""
 
-# Relabelling the nodes changes the output. The first two are tied to one numbering of one graph, and
+# Relabelling the nodes changes the output. All but the last are tied to one numbering of one graph, and
 # SAGPool gives a tie between scores to the earlier node.
-ORDER_DEPENDENT = {"deepwalk", "spectral", "sagpool"}
+ORDER_DEPENDENT = {"deepwalk", "lle", "sne", "graph-factorisation", "spectral", "sagpool"}
 
 # The task's loss never reaches these: they are trained on random walks beforehand, and then fixed.
 WITHOUT_GRADIENT = {"graphsage-unsupervised": ("encoder.*",)}

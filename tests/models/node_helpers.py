@@ -4,8 +4,8 @@ import dataclasses
 
 import torch
 
-from tests.models.classic_helpers import randomised
-from tests.models.toys import NUMBERS, built, toy
+from tests.models.classic_helpers import assert_same_with_gradients, randomised
+from tests.models.toys import NUMBERS, built, predicted, toy
 
 
 def in_float64(model, settings=None, recipe=None, dataset=None):
@@ -15,6 +15,14 @@ def in_float64(model, settings=None, recipe=None, dataset=None):
     g = next(made.train.epoch()).graph
     assert not g.in_degree.all()
     return randomised(made.network).double().eval(), dataclasses.replace(g, node={"x": g.node["x"].double()})
+
+
+def edge_index(g):
+    return torch.stack([g.src, g.dst])
+
+
+def agree(network, g, theirs):
+    assert_same_with_gradients(predicted(network, g), theirs, list(network.parameters()))
 
 
 def through(module, weights, *inputs):

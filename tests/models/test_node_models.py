@@ -14,22 +14,13 @@ from gnnkit.nn.adjacency import with_self_loops
 from gnnkit.nn.auxiliary import collecting_losses
 from tests.graphs import awkward_batch
 from tests.models.classic_helpers import adjacency, assert_same_with_gradients, randomised
-from tests.models.node_helpers import dense_smoothing, in_float64, through
+from tests.models.node_helpers import agree, dense_smoothing, edge_index, in_float64, through
 from tests.models.test_recipes import parameters, resolved
-from tests.models.toys import predicted
 
 
 @pytest.fixture
 def pyg():
     return pytest.importorskip("torch_geometric.nn")
-
-
-def edge_index(g):
-    return torch.stack([g.src, g.dst])
-
-
-def agree(network, g, theirs):
-    assert_same_with_gradients(predicted(network, g), theirs, list(network.parameters()))
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5))))

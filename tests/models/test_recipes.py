@@ -248,7 +248,7 @@ def test_clearing_the_width_leaves_it_to_the_budget(budget, count):
 def test_a_width_that_a_recipe_gives_for_100k_is_of_about_that_size(entry):
     counts = {}
     for name in sorted(
-        list_models().keys() - {"deepwalk", "fingerprint", "wl-kernel"}
+        list_models().keys() - {"deepwalk", "lle", "sne", "graph-factorisation", "fingerprint", "wl-kernel"}
     ):  # no budget suits them
         with suppress(InputError):  # an unsuitable pair
             if resolved(name, entry, params="100k").settings.model.width:

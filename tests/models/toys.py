@@ -39,7 +39,13 @@ FORMS = {
 _FOLDER = tempfile.TemporaryDirectory()
 _QUICKER = {
     f"model.args.{name}": value
-    for name, value in {"walks": 4, "walk_length": 8, "window": 3, "pretrain_steps": 3}.items()
+    for name, value in {
+        "walks": 4,
+        "walk_length": 8,
+        "window": 3,
+        "pretrain_steps": 3,
+        "most_steps": 4,
+    }.items()
 }
 
 

@@ -3,30 +3,25 @@ from typing import Annotated
 import numpy as np
 import torch
 from msgspec import Meta
-from torch.nn import functional
+from torch import Tensor
 
-from gnnkit.batching.batch import BatchSource
 from gnnkit.core.progress import track
 from gnnkit.core.seeds import stream
 from gnnkit.core.spec import Count
 from gnnkit.data.records import Array
 from gnnkit.graph import Graph
-from gnnkit.models.fitting.one_graph import NodeTable
-from gnnkit.models.fitting.probe import Probe
+from gnnkit.models.fitting.node_vectors import FixedVectors
 from gnnkit.models.fitting.random_walks import Walker
 from gnnkit.models.fitting.skip_gram import train_on_walks
-from gnnkit.models.network import Blueprint, Network, Output
+from gnnkit.models.network import Blueprint
 
 _FIRST_RATE, _LAST_RATE = 0.025, 1e-4  # word2vec's
 _WALKS_AT_ONCE = 4096
 _POOL_PER_NODE = 64  # negatives are picked from a pool, which costs far less than a weighted draw each
 
 
-class DeepWalk(Network):
-    """Skip-gram on uniform random walks gives each node a vector (Perozzi et al. 2014).
-
-    The vectors are centred, scaled to length 1 and fixed, and the task trains a head on them.
-    """
+class DeepWalk(FixedVectors):
+    """Skip-gram on uniform random walks gives each node a vector (Perozzi et al. 2014)."""
 
     def __init__(
         self,
@@ -37,15 +32,11 @@ class DeepWalk(Network):
         window: Count = 10,
         negatives: Count = 5,
     ) -> None:
-        super().__init__()
+        super().__init__(plan)
         self.walks, self.walk_length, self.window, self.negatives = walks, walk_length, window, negatives
-        self.vectors = NodeTable(plan.statistics.max_nodes, plan.width)
-        self.probe = Probe(plan)
 
-    def prepare(self, train: BatchSource, val: BatchSource, seed: int) -> None:
-        g = next(train.epoch()).graph
-        vectors = torch.from_numpy(self._embed(g, stream(seed, "deepwalk")))
-        self.vectors.fill(g, functional.normalize(vectors - vectors.mean(0), dim=1))
+    def embed(self, g: Graph, seed: int) -> Tensor:
+        return torch.from_numpy(self._embed(g, stream(seed, "deepwalk")))
 
     def _embed(self, g: Graph, rng: np.random.Generator) -> Array:
         walker, width = Walker(g, rng), self.vectors.rows.shape[1]
@@ -66,6 +57,3 @@ class DeepWalk(Network):
                     done += len(first)
                     progress.advance(len(first))
         return vectors
-
-    def forward(self, g: Graph) -> Output:
-        return self.probe(g, self.vectors(g))
