@@ -12,8 +12,12 @@ from gnnkit.core.folders import PathLike
 from gnnkit.core.progress import log
 from gnnkit.core.runs import RunFolder
 from gnnkit.data.dataset import Dataset
+from gnnkit.data.schema import Field
 from gnnkit.datasets.generation.generate import generate
+from gnnkit.datasets.generation.scoring import Scoring, describe_scoring
 from gnnkit.datasets.source import find_source
+from gnnkit.datasets.user.common import MIRRORED
+from gnnkit.datasets.user.one_hot import may_be_one_hot
 from gnnkit.experiment.own_data import own_dataset
 
 _OF_TABLES = ("node_id", "src_id", "dst_id", "graph_id", "header", "directed")
@@ -56,7 +60,7 @@ def imported_for(
             data_dir=folder,
         )
         for change in more.manifest.changes:
-            if not (whole and "are split" in change):
+            if not (whole and "are split" in change) and change not in describe_scoring(more.schema):
                 log.info("%s", change)
         yield more
 
@@ -66,11 +70,32 @@ def _settings_of(own: Dataset, whole: bool) -> dict[str, Any]:
     made = own.manifest.provenance
     defaults = msgspec.to_builtins(find_source(made.source).Settings())
     settings = {key: value for key, value in made.settings.items() if defaults.get(key, value) != value}
+    for key in Scoring.__struct_fields__:  # the run's own count, and these rows may lack the positive class
+        settings.pop(key, None)
     if "split" in defaults and whole:
         settings["split"] = "random"
-    if made.source in ("tables", "graphml", "smiles") and "task" not in settings:
-        settings["task"] = "classification" if own.schema.targets[0].vocabulary else "regression"
+    target = own.schema.targets[0]
+    if "task" in defaults and not target.vocabulary:
+        settings["task"] = "regression"
+    elif "task" in defaults and may_be_one_hot(target):
+        settings["task"] = "multi-label"
+    elif made.source in ("tables", "graphml", "smiles"):
+        settings["task"] = "classification"
     if made.source in ("tables", "graphml"):
-        inputs = (field for field in own.schema.fields if field.role == "input" and field.vocabulary)
-        settings["categories"] = [f"{f.level}s.{name}" for f in inputs for name in f.columns or ()]
+        inputs = [field for field in own.schema.fields if field.role == "input"]
+        settings["inputs"] = _column_names(inputs)
+        settings["categories"] = _column_names([field for field in inputs if field.vocabulary])
+        if whole and inputs:
+            settings.pop("ignore", None)
+        if MIRRORED in own.schema.fields:
+            settings["directed"] = False
+    elif made.source == "smiles":
+        beside = own.schema.at("graph", "input")
+        settings["categories"] = [
+            name for field in beside if field.vocabulary for name in field.columns or ()
+        ]
     return settings
+
+
+def _column_names(fields: Sequence[Field]) -> list[str]:
+    return [f"{field.level}s.{name}" for field in fields for name in field.columns or ()]

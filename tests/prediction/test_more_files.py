@@ -88,3 +88,75 @@ def test_a_column_s_unit_changes_no_prediction():
         return column(gnnkit.predict(train(gnnkit.generate("tables", **files, target="y")), **files))
 
     assert predicted(10_000) == pytest.approx(predicted(0.05), abs=1e-3)
+
+
+def write_graphs(folder, numbers, row):
+    Path(folder).mkdir()
+    rows = [{"graph_id": k, **row(k)} for k in numbers]
+    lines = [",".join(rows[0]), *(",".join(map(str, each.values())) for each in rows)]
+    Path(folder, "graphs.csv").write_text("\n".join(lines))
+    edges = "".join(f"{k},{end},{end + 1}\n" for k in numbers for end in range(k + 1))
+    Path(folder, "edges.csv").write_text("graph_id,src_id,dst_id\n" + edges)
+    return folder
+
+
+@pytest.mark.parametrize("few", [[3], [0, 5], [1, 2, 4]], ids=["one graph", "only gaps", "few names"])
+def test_eval_reads_a_few_rows_by_the_run_s_columns(few):
+    def row(k):
+        gaps = {"dose": k / 4 if k % 5 else "", "late": k / 8 if k in range(1, 5) else ""}
+        return {**gaps, "feat": f"[{k} 1]", "kind": "uv"[k % 2], "who": f"p{k}", "y": k + 0.5}
+
+    run = train(gnnkit.generate("tables", source=write_graphs("all", range(20), row), target="y"))
+    errors = np.array(column(gnnkit.predict(run, "all")))[few] - np.add(few, 0.5)
+    scored = gnnkit.evaluate(run, source=write_graphs("few", few, row))
+    assert scored[0].value == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-4)
+
+
+@pytest.mark.parametrize("marks", [(0, 1), ("No", "Yes")])
+@pytest.mark.parametrize("few", [[0, 3], [1, 2, 4], [5]])
+def test_eval_takes_one_hot_rows_that_lack_a_class(marks, few, caplog):
+    def row(k):
+        return {name: marks[k % 3 == at] for at, name in enumerate("abc")}
+
+    run = train(gnnkit.generate("tables", source=write_graphs("all", range(20), row), target=list("abc")))
+    predicted = column(gnnkit.predict(run, "all"))
+    right = np.mean([predicted[k] == "abc"[k % 3] for k in few])
+    assert gnnkit.evaluate(run, source=write_graphs("few", few, row))[0].value == pytest.approx(100 * right)
+    assert "no model can be trained" not in caplog.text
+
+
+def test_eval_keeps_labels_apart_that_happen_to_be_one_hot():
+    def row(k):
+        return {"a": k % 2, "b": k // 2 % 2}
+
+    source, settings = write_graphs("all", range(20), row), {"metric": "accuracy"}
+    run = train(gnnkit.generate("tables", source=source, target=["a", "b"], settings=settings))
+    rows = gnnkit.predict(run, "all").rows
+    right = np.mean([rows[k][f"prediction_{name}"] == str(row(k)[name]) for k in (1, 2) for name in "ab"])
+    assert gnnkit.evaluate(run, source=write_graphs("few", [1, 2], row))[0].value == pytest.approx(
+        100 * right
+    )
+
+
+def test_eval_names_only_the_run_s_positive_class(caplog):
+    def row(k):
+        return {"y": "genuine" if k % 4 else "fraud"}
+
+    source, settings = write_graphs("all", range(20), row), {"metric": "f1", "positive": "fraud"}
+    run = train(gnnkit.generate("tables", source=source, target="y", settings=settings))
+    for few in ([0, 1, 4], [1, 2]):
+        caplog.clear()
+        with caplog.at_level("INFO", "gnnkit"):
+            assert gnnkit.evaluate(run, source=write_graphs(str(few), few, row))[0].positive == "fraud"
+        assert "read as the classes" in caplog.text and "positive class" not in caplog.text
+
+
+def test_eval_adds_reverse_edges_as_the_run_s_undirected_file_did():
+    graph = nx.gnm_random_graph(20, 30, seed=0)
+    nx.set_node_attributes(graph, {k: {"size": k / 4, "pay": k % 4 + 0.5} for k in graph})
+    nx.write_graphml(graph, "g.graphml")
+    nx.write_edgelist(graph, "g.txt", data=False)
+    Path("people.csv").write_text("id,size,pay\n" + "".join(f"{k},{k / 4},{k % 4 + 0.5}\n" for k in graph))
+    run = train(gnnkit.generate("graphml", source="g.graphml", target="pay"))
+    from_tables = gnnkit.evaluate(run, edges="g.txt", nodes="people.csv")
+    assert from_tables[0].value == pytest.approx(gnnkit.evaluate(run, source="g.graphml")[0].value)

@@ -274,7 +274,7 @@ class Import(StreamedPlan):
             changes.append(f"The {self.level}s are split {how}, with seed {self.request.seed}{instead}.")
         if self.copies:
             changes.append(f"Graphs that repeat an earlier one ({self.copies:,}) are in the same part as it.")
+        notes = leak_notes(shards, self.schema, self.splits())
         if self.schema.targets and (empty := [part for part in PARTS if not len(self.splits()[0][part])]):
-            log.warning("nothing is in the %s part, so no model can be trained on this", " or ".join(empty))
-        leaks = leak_notes(shards, self.schema, self.splits())
-        return Remarks(notes=leaks, changes=changes, provenance={"skipped_rows": self.skipped_count})
+            notes.append(f"Nothing is in the {' or '.join(empty)} part, so no model can be trained on this.")
+        return Remarks(notes=notes, changes=changes, provenance={"skipped_rows": self.skipped_count})

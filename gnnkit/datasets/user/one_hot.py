@@ -12,7 +12,8 @@ import numpy as np
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import MISSING_CLASS, Field, Schema, numbered
 
-_OFF_AND_ON = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
+_ON = {"1", "true", "yes"}
+_OFF = {"0", "-1", "false", "no"}
 
 
 def one_hot_target(schema: Schema, labels: Iterable[tuple[GraphRecord, Array | bool]]) -> Field | None:
@@ -22,10 +23,10 @@ def one_hot_target(schema: Schema, labels: Iterable[tuple[GraphRecord, Array | b
     """
     if len(schema.targets) != 1 or not may_be_one_hot(target := schema.targets[0]):
         return None
-    labelled = False
+    labelled, on = False, _on_classes(target)
     for record, unused in labels:
         rows = np.reshape(record.fields(target.level)[target.name], (-1, target.width))
-        ones = (rows == 1).sum(axis=1)
+        ones = (rows == on).sum(axis=1)
         if not ((ones == 1) | ((ones == 0) & unused) | (rows == MISSING_CLASS).all(axis=1)).all():
             return None
         labelled = labelled or bool(ones.any())
@@ -33,8 +34,18 @@ def one_hot_target(schema: Schema, labels: Iterable[tuple[GraphRecord, Array | b
 
 
 def may_be_one_hot(target: Field) -> bool:
-    columns = [tuple(map(str.casefold, classes)) for classes in target.vocabulary or ()]
-    return target.role == "target" and len(columns) > 1 and _OFF_AND_ON.issuperset(columns)
+    """In a short file, a column may be all off or all on."""
+    columns = [list(map(str.casefold, classes)) for classes in target.vocabulary or ()]
+    are_marks = all(len(names) == bool(_ON & {*names}) + bool(_OFF & {*names}) for names in columns)
+    return target.role == "target" and len(columns) > 1 and are_marks
+
+
+def _on_classes(target: Field) -> list[int]:
+    """Each column's class that means on, or a number that is no class."""
+    return [
+        next((at for at, name in enumerate(names) if name.casefold() in _ON), len(names))
+        for names in target.vocabulary or ()
+    ]
 
 
 def merged_field(target: Field) -> Field:
@@ -48,7 +59,7 @@ def merged_schema(schema: Schema, target: Field) -> Schema:
 
 
 def merged_record(record: GraphRecord, target: Field) -> GraphRecord:
-    on = np.asarray(record.fields(target.level)[target.name]) == 1
+    on = np.asarray(record.fields(target.level)[target.name]) == _on_classes(target)
     classes = np.where(on.any(axis=-1), on.argmax(axis=-1), MISSING_CLASS)
     return replace(record, **{target.level: {**record.fields(target.level), target.name: classes}})  # type: ignore[arg-type]
 

@@ -180,3 +180,20 @@ def test_vector_cells(form):
 def test_what_is_unclear_is_named(form, message):
     with pytest.raises(InputError, match=message):
         imported(**form)
+
+
+def test_the_nodes_ids_are_the_column_that_holds_the_edges_ends():
+    rows = [line.split(",") for line in NODES.splitlines()[1:]]
+    nodes = "size,Name,Login,label\n" + "".join(f"{size},Dr {who},{who},{y}\n" for who, size, y in rows)
+    dataset = imported(nodes=nodes, ignore="name")
+    assert dataset.content_id == imported().content_id and "taken from 'Login'" in said(dataset)
+    with pytest.raises(InputError, match=r"no node 'di'.*'Name'; --set node_id=COLUMN"):
+        imported(nodes=NODES.replace("node_id", "Name").replace("di", "ed"))
+
+
+def test_inputs_names_the_only_columns_that_a_model_sees():
+    dataset = imported(inputs="size")
+    assert dataset.content_id == imported(ignore="weight").content_id != imported().content_id
+    assert "'weight' of links.txt: it is not among the inputs" in said(dataset)
+    with pytest.raises(InputError, match="it is a target, so it cannot be an input"):
+        imported(inputs="size,label")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from gnnkit.data.cells import identifier
 from gnnkit.data.schema import LEVELS, Level
 from gnnkit.datasets.user.tables.assembly import TableFiles
 from gnnkit.datasets.user.tables.graph_files import graph_files_in, read_graph_files
-from gnnkit.datasets.user.tables.headers import GRAPH_ID, Naming, find_start, has_usual_header
+from gnnkit.datasets.user.tables.headers import GRAPH_ID, Naming, Start, find_start, has_usual_header
 from gnnkit.datasets.user.tables.summaries import set_summaries_aside
 from gnnkit.datasets.user.tables.table import Table
 from gnnkit.datasets.user.targets import listed
@@ -21,6 +22,7 @@ from gnnkit.files.sheets import ENDINGS
 from gnnkit.files.text import only_file
 
 _ENDINGS = (*ENDINGS, ".edges", ".edgelist", ".el", ".nodes", ".dat")
+_EDGES_SAMPLED = 100
 _WORDS: dict[Level, str] = {
     "edge": "(edge|link)(s|list)?",
     "node": "node(s|list)?|vertices|vertex",
@@ -133,9 +135,30 @@ def _tables(places: Mapping[Level, _Place], naming: Naming) -> dict[Level, Table
         return Table(member, level, find_start(member, grids[level], level, naming, known))
 
     edges = start("edge", cells_of_nodes if "node" in places else None)
-    return {
+    tables = {
         level: edges if level == "edge" else start(level, edges.ids) for level in LEVELS if level in places
     }
+    nodes = tables.get("node")
+    if nodes and nodes.hint and not naming.node_id and (at := _column_of_ends(nodes, edges)) is not None:
+        tables["node"] = Table(nodes.member, "node", Start(nodes.header, (at,), nodes.graph_at, guessed=True))
+    return tables
+
+
+def _column_of_ends(nodes: Table, edges: Table) -> int | None:
+    """Where the likely id column has none of the first edges' ends, the only other that has them all."""
+    first = (row for row in islice(edges.rows(), _EDGES_SAMPLED) if not row.fault)
+    ends = {identifier(row.cells[at]) for row in first for at in edges.keys}
+    if not ends or not nodes.header.written:
+        return None
+    if any(identifier(row.cells[nodes.key_position]) in ends for row in nodes.rows()):
+        return None
+    found: dict[int, set[str]] = {at: set() for at in range(nodes.width) if at not in nodes.id_positions}
+    for row in nodes.rows():
+        for at, names in found.items():
+            if (name := identifier(row.cells[at])) in ends:
+                names.add(name)
+    holding = [at for at, names in found.items() if names == ends]
+    return holding[0] if len(holding) == 1 else None
 
 
 def _find_graph_ids(tables: Mapping[Level, Table], naming: Naming) -> None:

@@ -23,7 +23,7 @@ from gnnkit.datasets.user.common import (
 from gnnkit.datasets.user.splits import part_named, part_or_none
 from gnnkit.datasets.user.tables.assembly import GRAPH_NAME, NODE_ID, TableFiles
 from gnnkit.datasets.user.tables.given_split import GivenSplit, given_split
-from gnnkit.datasets.user.tables.vectors import spread_vectors
+from gnnkit.datasets.user.tables.vectors import spread_vectors, vector_heading
 from gnnkit.datasets.user.targets import (
     Columns,
     describe_targets,
@@ -40,6 +40,7 @@ _NOT_A_NUMBER = " (if the column is not numeric, list it in --set categories=A,B
 
 class Settings(common.Settings, frozen=True):
     directed: bool | None = None  # None: one-way edges, unless the files say otherwise
+    inputs: tuple[str, ...] = ()  # the only columns that a model sees; by default, all that can be inputs
     categories: tuple[str, ...] = ()  # inputs that are categories though they are written as numbers
     ignore: tuple[str, ...] = ()
     decimal: cells.Decimal = "auto"
@@ -52,6 +53,8 @@ class Tables(Reader):
         self.targets = self._located(request.target, "--target")
         self.categories = self._located(self.settings.categories, "categories")
         self.ignored = self._located(self.settings.ignore, "ignore")
+        self.inputs = self._located([self._as_headed(name) for name in self.settings.inputs], "inputs")
+        self._refuse_taken_inputs()
         self._only_in_one(self.targets, "the targets")
         self.splits: dict[Level, GivenSplit] = {}
         self.layout = [columns for level in self.sheets for columns in self._layout(level)]
@@ -101,16 +104,21 @@ class Tables(Reader):
             changes.append(f"Added the reverse of {counted(self.mirrored, 'edge')}.")
         return changes
 
-    def _located(self, names: Sequence[str], option: str) -> dict[Level, list[int]]:
+    def _places(self, name: str) -> list[tuple[Level, int]]:
         """`COLUMN` in whichever files have it, or `nodes.COLUMN` in that one."""
+        return [
+            (level, at)
+            for level, sheet in self.sheets.items()
+            if (at := sheet.find(name.lower().removeprefix(f"{level}s."))) is not None
+        ]
+
+    def _as_headed(self, name: str) -> str:
+        return name if self._places(name) else vector_heading(name) or name
+
+    def _located(self, names: Sequence[str], option: str) -> dict[Level, list[int]]:
         found: dict[Level, list[int]] = {}
         for name in names:
-            places = [
-                (level, at)
-                for level, sheet in self.sheets.items()
-                if (at := sheet.find(name.lower().removeprefix(f"{level}s."))) is not None
-            ]
-            if not places:
+            if not (places := self._places(name)):
                 held = [heading for sheet in self.sheets.values() for heading in sheet.headings if heading]
                 raise InputError(f"{option}: none of the files has a column {name!r}. {suggest(name, held)}")
             # The nodes may have a column `target` while the edges have an end of that name.
@@ -122,6 +130,12 @@ class Tables(Reader):
             for level, at in values:
                 found.setdefault(level, []).append(at)
         return found
+
+    def _refuse_taken_inputs(self) -> None:
+        for level, positions in self.inputs.items():
+            for what, others in (("a target", self.targets), ("ignored", self.ignored)):
+                if both := set(positions) & set(others.get(level, [])):
+                    raise self.sheets[level].error(f"it is {what}, so it cannot be an input", None, min(both))
 
     def _only_in_one(self, places: Mapping[Level, list[int]], what: str) -> Level | None:
         if len(places) > 1:
@@ -164,11 +178,18 @@ class Tables(Reader):
         vectors = spread_vectors(sheet, {*free, *targets} - {*self.categories.get(level, [])})
         for at, spread in vectors.items():
             self.remarks.append(f"Read {sheet.headings[at]!r} as {counted(len(spread), 'number')} a {level}.")
-        free, targets = ([new for at in each for new in vectors.get(at, [at])] for each in (free, targets))
-        surveys = cells.survey(sheet, [*free, *targets])
-        free = self._without_split(level, {at: surveys[at] for at in free})
-        inputs = [at for at in free if self._is_input(level, at, surveys[at])]
-        numbers = [at for at in inputs if surveys[at].numeric and at not in self.categories.get(level, [])]
+        free, targets, chosen = (
+            [new for at in each for new in vectors.get(at, [at])]
+            for each in (free, targets, set(self.inputs.get(level, [])))
+        )
+        surveys, named = cells.survey(sheet, [*free, *targets]), set(chosen)
+        others = self._without_split(level, {at: surveys[at] for at in free if at not in named})
+        inputs = sorted({*named, *(at for at in others if self._is_input(level, at, surveys[at]))})
+        numbers = [
+            at
+            for at in inputs
+            if (surveys[at].numeric or surveys[at].names <= {""}) and at not in self.categories.get(level, [])
+        ]
         categories = [at for at in inputs if at not in numbers]
         if numbers:
             yield self._numbers(level, numbers, surveys)
@@ -197,6 +218,8 @@ class Tables(Reader):
             reason = "there is only one graph"
         elif level == "edge" and {name.lower() for name in column.names} == {"undirected"}:
             self.files, reason = replace(self.files, undirected=True), "it says that the edges are undirected"
+        elif self.inputs:
+            reason = "it is not among the inputs"
         elif not column.numeric and (
             len(column.names) > MOST_CATEGORIES or distinct == column.cells >= _FEWEST_NAMES
         ):

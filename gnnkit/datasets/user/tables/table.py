@@ -35,7 +35,7 @@ class Table(Sheet):
         """What to try where ids do not match, if the id columns were not named as gnnkit names them."""
         if [heading_key(self.headings[at]) for at in self.keys] == list(map(heading_key, KEYS[self.level])):
             return ""
-        return f" ({self._ids_taken})"
+        return f" ({self._ids_taken(advise=True)})"
 
     def find(self, name: str) -> int | None:
         """Without a header, a column is also known by its number."""
@@ -64,7 +64,7 @@ class Table(Sheet):
             names = ", ".join(self.header.cells[:6]) + ", ..." * (self.width > 6)
             changes.append(f"{self.label} has no header: its columns are read as {names}.")
         elif self.hint:
-            changes.append(f"In {self.label}, {self._ids_taken}.")
+            changes.append(f"In {self.label}, {self._ids_taken(advise=self.guessed)}.")
         summaries = [f"line {line} ({word!r})" for line, word in self.summaries.items()]
         if summaries:
             more = len(summaries) - _SUMMARIES_SHOWN
@@ -77,12 +77,11 @@ class Table(Sheet):
         cause = f"there is no column {name!r}; name the one that holds it with --set {setting}={how}"
         return self.error(cause, self.header_line)
 
-    @property
-    def _ids_taken(self) -> str:
+    def _ids_taken(self, *, advise: bool) -> str:
         taken = " and ".join(repr(self.headings[at]) for at in self.keys)
         settings = " ".join(f"--set {key}=COLUMN" for key in KEYS[self.level])
         what = "an edge's ends are" if self.level == "edge" else f"a {self.level}'s id is"
-        return f"{what} taken from {taken}" + f"; {settings} changes that" * self.guessed
+        return f"{what} taken from {taken}" + f"; {settings} changes that" * advise
 
     def _extended(self, row: Row) -> Row:
         cells, fault = list(row.cells), row.fault

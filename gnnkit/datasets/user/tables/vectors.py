@@ -31,9 +31,14 @@ def spread_vectors(table: Table, positions: Iterable[int]) -> dict[int, list[int
 
 def spread_for(table: Table, columns: Sequence[str]) -> None:
     """Make the columns, named as `feat[0]`, that a run took from vectors."""
-    elements = (_ELEMENT.fullmatch(name) for name in columns if table.find(name) is None)
-    for heading, width in Counter(element[1] for element in elements if element).items():
+    headings = (vector_heading(name) for name in columns if table.find(name) is None)
+    for heading, width in Counter(filter(None, headings)).items():
         _spread(table, table.require(heading), width)
+
+
+def vector_heading(column: str) -> str | None:
+    """`feat` for `feat[0]`."""
+    return element[1] if (element := _ELEMENT.fullmatch(column)) else None
 
 
 def _elements(text: str) -> list[str]:
