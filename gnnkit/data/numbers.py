@@ -1,12 +1,13 @@
 """Text files that hold a row of numbers on each line, as TU sets and index files do."""
 
 import csv
+import io
 import math
 import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from gnnkit.files.text import read_lines
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _LARGEST = {True: 2**53, False: float(np.finfo(np.float64).max)}
 _LONGEST_TITLE = 20  # lines
+_BLOCK = 1 << 22  # characters
 _BETWEEN_DECIMAL_COMMAS = r"\s*,\s+| +"
 
 
@@ -115,6 +117,15 @@ class Table:
         return InputError(cause, path=str(self.member), line=line, column=column)
 
 
+def _blocks(member: Member) -> Iterator[list[str]]:
+    """Many lines at once, which spares a Python step for each. Any fault is a ValueError."""
+    with member.open() as stream, io.TextIOWrapper(stream, member.encoding) as text:
+        while block := text.read(_BLOCK):
+            if len(rest := text.readline(_BLOCK)) == _BLOCK or "\0" in block + rest:
+                raise ValueError("not lines of text")
+            yield (block + rest).split("\n")
+
+
 def read_table(member: Member, *, whole: bool, width: int | None = None, decimal: Decimal = "point") -> Table:
     """Equally long rows of finite numbers: int64 if `whole`, else float64."""
     dtype = np.int64 if whole else np.float64
@@ -123,7 +134,9 @@ def read_table(member: Member, *, whole: bool, width: int | None = None, decimal
         _refuse_doubtful_commas(member, whole, len(title))
     try:
         with warnings.catch_warnings(action="ignore"):
-            values = np.loadtxt(read_lines(member), dtype, delimiter=",", comments=None, ndmin=2)
+            values = np.loadtxt(
+                chain.from_iterable(_blocks(member)), dtype, delimiter=",", comments=None, ndmin=2
+            )
         fits = width in (None, values.shape[1]) and (decimal != "comma" or values.shape[1] == 1)
         if fits and (np.abs(values) <= _LARGEST[whole]).all():
             return Table(values, member, title)

@@ -54,7 +54,9 @@ class Staging:
 
     def add(self, start: int, records: Iterable[GraphRecord]) -> int:
         """Store the records as the graphs from `start` on, and return how many they were."""
-        columns = concatenate(records, self.schema, first=start)
+        return self.add_columns(start, concatenate(records, self.schema, first=start))
+
+    def add_columns(self, start: int, columns: GraphColumns) -> int:
         if len(columns):
             content = shards.encode_shard(columns, self.schema)
             name = f"{start:09}-{start + len(columns):09}.{shards.checksum(content)}.h5"

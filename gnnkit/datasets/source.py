@@ -13,7 +13,7 @@ A source is a module that `SOURCES` names, or one that a package names in the en
         return Rings(request)
 
 Return an `IndexedPlan` if graph i can be made without the others, and a `StreamedPlan` if the graphs
-come out of a file one after another.
+come out of a file one after another. A `WholePlan` is for a file that holds them as arrays already.
 """
 
 import importlib.metadata
@@ -181,6 +181,15 @@ class StreamedPlan(Plan, ABC):
     @abstractmethod
     def graphs(self) -> Iterator[GraphRecord]:
         """Every graph, already capped by `--n`. The store holds one shard of them at a time."""
+
+
+class WholePlan(Plan):
+    """Graphs that a source has laid end to end, which spares the store a Python step for each.
+
+    The source has sorted the edges, and given every field its type and only values that it may hold.
+    """
+
+    columns: GraphColumns
 
 
 class Source(Protocol):

@@ -7,10 +7,11 @@ from torch import Tensor, nn
 from gnnkit import ops
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Linear, Tail
+from gnnkit.nn.edge_table import table_rows
 
 
 class EdgeMessages(nn.Module):
-    """A row for each edge j -> i. Without edge features it is ReLU(h_j).
+    """The sum of each node's messages. Without edge features they are ReLU(h_j).
 
     `e` goes through a linear map if it is not `width` wide, or with `own_map`. On one-hot categories that map
     is a table of embeddings.
@@ -18,22 +19,23 @@ class EdgeMessages(nn.Module):
 
     def __init__(self, ctx: Context, width: int, *, own_map: bool = False) -> None:
         super().__init__()
+        self.sizes = ctx.edge_sizes
         mapped = ctx.d_edge and (own_map or ctx.d_edge != width)
         self.map = Linear(ctx.d_edge, width, bias=False) if mapped else None
         if self.map is not None:
             nn.init.xavier_uniform_(self.map.weight)
 
-    def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> Tensor:
-        at_src = ops.gather_src(g, h)
+    def forward(self, g: Graph, h: Tensor, e: Tensor | None, weight: Tensor | None = None) -> Tensor:
+        """`weight` has a factor for each edge's message."""
         if e is None:
-            return at_src.relu_()
-        if self.map is None:
-            return at_src.add_(e).relu_()
-        return ops.linear(e, self.map.weight, at_src, backend=g.backend).relu_()
-
-
-def summed(g: Graph, messages: Tensor) -> Tensor:
-    return ops.aggregate(g, None, ["sum"], at_edge=messages).squeeze(1)
+            return ops.propagate(g, h.relu(), weight=weight)
+        e = e if self.map is None else self.map(e)
+        rows = table_rows(g, self.sizes)
+        if weight is None:
+            return ops.rectified_sum(g, h, e, rows)
+        e = e if rows is None else ops.lookup(e, rows, backend=g.backend)
+        messages = weight[:, None] * (ops.gather_src(g, h) + e).relu()
+        return ops.aggregate(g, None, ["sum"], at_edge=messages).squeeze(1)
 
 
 def ogb_tail(ctx: Context) -> Tail:

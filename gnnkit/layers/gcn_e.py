@@ -2,14 +2,14 @@ import torch
 from torch import Tensor, nn
 
 from gnnkit.graph import Graph
-from gnnkit.layers._edge_messages import EdgeMessages, ogb_tail, summed
+from gnnkit.layers._edge_messages import EdgeMessages, ogb_tail
 from gnnkit.nn import Context, Layer, Linear
 
 
 def _weights(g: Graph, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """Of each edge's message, and of each node's own."""
-    scale = (g.out_degree + 1).to(dtype).rsqrt()[:, None]
-    return scale.index_select(0, g.src) * scale.index_select(0, g.dst), scale.square()
+    scale = (g.out_degree + 1).to(dtype).rsqrt()
+    return scale.index_select(0, g.src) * scale.index_select(0, g.dst), scale.square()[:, None]
 
 
 class EdgeGCN(Layer):
@@ -20,6 +20,7 @@ class EdgeGCN(Layer):
 
     owns_tail = True
     embeds_edges = True
+    reads_edge_table = True
     accepts_padding = True
 
     def __init__(self, ctx: Context) -> None:
@@ -31,5 +32,5 @@ class EdgeGCN(Layer):
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         u, (of_edge, of_node) = self.linear(h), g.derived(_weights, h.dtype)
-        z = torch.addcmul(summed(g, of_edge * self.messages(g, u, e)), of_node, (u + self.root).relu())
+        z = torch.addcmul(self.messages(g, u, e, of_edge), of_node, (u + self.root).relu())
         return self.tail(g, z, self.ctx.skip(h)), e

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from gnnkit.core.errors import InputError
 from gnnkit.graph import Graph
-from gnnkit.layers._edge_messages import EdgeMessages, summed
+from gnnkit.layers._edge_messages import EdgeMessages
 from gnnkit.layers.gcn import GCN
 from gnnkit.nn import Context, Layer, Linear, Tail
 from gnnkit.nn.feed_forward import NormedFeedForward
@@ -20,7 +20,7 @@ class RectifiedSum(nn.Module):
         self.bias = nn.Parameter(torch.zeros(ctx.d_out))
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        return summed(g, self.messages(g, self.linear(h), e)).add_(self.bias), e
+        return self.messages(g, self.linear(h), e).add_(self.bias), e
 
 
 class GCNPlus(Layer):
@@ -31,6 +31,7 @@ class GCNPlus(Layer):
     """
 
     owns_tail = True
+    reads_edge_table = True
     accepts_padding = True
 
     def __init__(

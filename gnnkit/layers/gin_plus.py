@@ -3,7 +3,7 @@ from dataclasses import replace
 from torch import Tensor
 
 from gnnkit.graph import Graph
-from gnnkit.layers._edge_messages import EdgeMessages, summed
+from gnnkit.layers._edge_messages import EdgeMessages
 from gnnkit.nn import Context, Layer, Linear, Tail
 from gnnkit.nn.feed_forward import NormedFeedForward
 
@@ -16,6 +16,7 @@ class GINPlus(Layer):
     """
 
     owns_tail = True
+    reads_edge_table = True
     accepts_padding = True
 
     def __init__(self, ctx: Context, *, feed_forward: bool = True, linear_end: bool = False) -> None:
@@ -28,6 +29,6 @@ class GINPlus(Layer):
         self.feed_forward = NormedFeedForward(ctx) if feed_forward else None
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        inner = self.between(g, self.first(h + summed(g, self.messages(g, h, e))))
+        inner = self.between(g, self.first(h + self.messages(g, h, e)))
         h = self.ctx.join(h, self.tail(g, self.second(inner)))
         return h if self.feed_forward is None else self.feed_forward(g, h), e

@@ -2,7 +2,7 @@ import torch
 from torch import Tensor, nn
 
 from gnnkit.graph import Graph
-from gnnkit.layers._edge_messages import EdgeMessages, ogb_tail, summed
+from gnnkit.layers._edge_messages import EdgeMessages, ogb_tail
 from gnnkit.nn import MLP, Context, Layer
 
 
@@ -14,6 +14,7 @@ class GINE(Layer):
 
     owns_tail = True
     embeds_edges = True
+    reads_edge_table = True
     accepts_padding = True
 
     def __init__(self, ctx: Context) -> None:
@@ -24,5 +25,5 @@ class GINE(Layer):
         self.tail = ogb_tail(ctx)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        joined = torch.addcmul(summed(g, self.messages(g, h, e)), h, 1 + self.eps)
+        joined = torch.addcmul(self.messages(g, h, e), h, 1 + self.eps)
         return self.tail(g, self.mlp(joined, g.node_mask), self.ctx.skip(h)), e

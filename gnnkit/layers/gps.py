@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from gnnkit.core.spec import Count, Fraction
 from gnnkit.graph import Graph
-from gnnkit.layers._edge_messages import EdgeMessages, summed
+from gnnkit.layers._edge_messages import EdgeMessages
 from gnnkit.layers.gatedgcn_plus import GatedRound
 from gnnkit.nn import MLP, Context, Dropout, Layer, Linear, Tail
 from gnnkit.nn.attention import SelfAttention
@@ -22,7 +22,7 @@ class GINERound(nn.Module):
         self.mlp = MLP(ctx.d_out, ctx.d_out, batch_norm=False)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
-        total = summed(g, self.messages(g, h, e))
+        total = self.messages(g, h, e)
         return self.dropout(self.mlp(h + total), self.ctx.skip(h)), e
 
 

@@ -11,6 +11,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.spec import Count
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Layer, Linear, Tail, UnsuitableWidth
+from gnnkit.nn.edge_table import table_rows
 
 Aggregator = Literal["mean", "max", "min", "std", "sum", "moment3", "moment4", "moment5"]
 Scaler = Literal["identity", "amplification", "attenuation"] | float
@@ -65,7 +66,7 @@ class PNA(Layer):
                 "change model.width or model.args.towers",
                 about=("model.width", "model.args.towers"),
             )
-        self.towers, self.by_edge_type = towers, bool(ctx.d_edge and ctx.edge_types)
+        self.towers, self.edge_sizes = towers, ctx.edge_sizes
         self.delta = ctx.mean_log_degree or 1.0  # 0 when the training set has no edges
 
         f, out = ctx.d_in // towers if self.divided else ctx.d_in, ctx.d_out // towers
@@ -97,7 +98,7 @@ class PNA(Layer):
         if e is not None and self.from_edge is not None:
             at_edge = ops.linear(e, self.from_edge, backend=g.backend)
         weights = ops.TowerWeights(self.from_dst, self.from_self, self.from_aggregates, self.update_bias)
-        rows = g.edge["x"] if self.by_edge_type else None
+        rows = table_rows(g, self.edge_sizes)
         updated = ops.tower_update(
             g, x, at_src, self.aggregators, weights, self._scalers, at_edge=at_edge, edge_rows=rows
         )

@@ -7,6 +7,7 @@ from gnnkit.graph import Graph
 from gnnkit.models.flat_inputs import FlatFields
 from gnnkit.models.network import Blueprint, Network
 from gnnkit.nn import BatchNorm, Dropout, UnsuitableWidth
+from gnnkit.nn.edge_table import combinations
 from gnnkit.nn.encoders import NO_FACTORS, Encoder, StateFactors
 from gnnkit.nn.modules import has_hooks
 
@@ -56,7 +57,9 @@ class ReadsInputs(Network):
             self.edges = Encoder(edge_inputs, settings.edge_width or plan.width)
         self.d_edge, self.edge_types = (self.edges.width, self.edges.types) if self.edges else (0, 0)
         self.d_edge = self.flat_edges.width if self.flat_edges else self.d_edge
-        self.edge_table = bool(self.edge_types and layer and layer.reads_edge_table)
+        self.combinations: Tensor | None
+        listed = combinations(plan.edge_sizes) if plan.edge_sizes else None
+        self.register_buffer("combinations", listed, persistent=False)
 
     def encode(self, g: Graph) -> tuple[Tensor, Tensor | None]:
         node = dict(g.node)
@@ -67,10 +70,12 @@ class ReadsInputs(Network):
             h = torch.cat([h, self.encodings(node, g.num_nodes)], dim=1)
         if self.graphs is not None:
             h = h + self.graphs(g.graph, g.num_graphs).index_select(0, g.graph_of_node)
+        edge = g.edge if self.combinations is None else {"x": self.combinations}
+        rows = g.num_edges if self.combinations is None else len(self.combinations)
         if self.edges is not None:
-            e = self.edges.table() if self.edge_table else self.edges(g.edge, g.num_edges)
+            e = self.edges(edge, rows)
         elif self.flat_edges is not None:
-            e = self.flat_edges(g.edge, g.num_edges)
+            e = self.flat_edges(edge, rows)
         return self._dropped(g, h), e
 
     def factors(self, g: Graph) -> StateFactors:

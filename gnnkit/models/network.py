@@ -1,5 +1,6 @@
 """What every network is given, and what it gives back."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -15,6 +16,8 @@ from gnnkit.nn import Context, Layer
 from gnnkit.nn.auxiliary import AddsLosses
 
 Prediction = Tensor | dict[Level, Tensor]
+
+_MOST_COMBINATIONS = 256
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,16 @@ class Blueprint:
         assert self.settings.width is not None
         return self.settings.width
 
+    @property
+    def edge_sizes(self) -> tuple[int, ...]:
+        """Empty unless the layer reads a table, and the one edge input is categories that fit in one."""
+        fields = self.schema.at("edge", "input")
+        wanted = self.layer and self.layer.reads_edge_table and self.settings.edge_features
+        if not wanted or [field.name for field in fields] != ["x"]:
+            return ()
+        sizes = tuple(map(len, fields[0].vocabulary or ()))
+        return sizes if len(sizes) == 1 or math.prod(sizes) <= _MOST_COMBINATIONS else ()
+
     def context(self, d_in: int, d_out: int, **others: Any) -> Context:
         settings = self.settings
         shared = {
@@ -44,6 +57,7 @@ class Blueprint:
             "mean_log_degree": self.statistics.mean_log_degree,
             "max_nodes": self.statistics.max_nodes,
             "residual": settings.residual,
+            "edge_sizes": self.edge_sizes,
         }
         return Context(d_in, d_out, **{**shared, **others})
 

@@ -1,6 +1,7 @@
 """From a graph's input fields to states."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -44,7 +45,7 @@ class _Categories(nn.Module, OnBackend):
             ops.lookup(table.get_parameter("weight"), values[:, column], backend=self.backend)
             for column, table in enumerate(self.tables)
         )
-        return sum(others, first)
+        return reduce(Tensor.add_, others, first)
 
 
 class _Eigenpairs(nn.Module):

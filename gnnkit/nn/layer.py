@@ -34,6 +34,7 @@ class Context:
     max_nodes: int = 1  # of the training graphs
     residual: bool = True
     gives_logits: bool = False  # no head follows, so the output must stay unbounded
+    edge_sizes: tuple[int, ...] = ()  # of the columns of `g.edge["x"]`, for `reads_edge_table`
 
     @property
     def is_last(self) -> bool:
@@ -77,7 +78,7 @@ class Layer(AddsLosses):
     # `e` is a state as wide as `h`, to which the stack gives the same tail. Without edge features it
     # starts from a constant.
     updates_edges: ClassVar[bool] = False
-    # Where `ctx.edge_types` is not 0, `e` comes with a row for each type rather than for each edge.
+    # Where `ctx.edge_sizes` is not empty, `e` comes with a row for each combination of those categories.
     reads_edge_table: ClassVar[bool] = False
     # `e` holds the edges' inputs as they are, with categories one-hot, for the layer's own linear map.
     embeds_edges: ClassVar[bool] = False
@@ -89,6 +90,7 @@ class Layer(AddsLosses):
         super().__init_subclass__(**options)
         # A base cannot vouch for what its subclass does, so each class says so itself.
         cls.accepts_padding = vars(cls).get("accepts_padding", False)
+        cls.reads_edge_table = vars(cls).get("reads_edge_table", False)
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """Map [nodes, d_in] to [nodes, d_out], and pass on or update the [edges, d_edge] edge states."""

@@ -10,6 +10,7 @@ gradient of a maximum or minimum is shared equally among the messages that tie f
 from gnnkit.ops.dense import batch_norm, dropout, linear, lookup, unit_rows
 from gnnkit.ops.fusion.convolution import convolve
 from gnnkit.ops.fusion.gates import gated_update
+from gnnkit.ops.fusion.rectified import rectified_sum
 from gnnkit.ops.fusion.towers import TowerWeights, tower_update
 from gnnkit.ops.messages import (
     REDUCTIONS,
@@ -51,6 +52,7 @@ __all__ = [
     "neighbour_counts",
     "pool",
     "propagate",
+    "rectified_sum",
     "self_attention",
     "sum_with_own",
     "tower_update",

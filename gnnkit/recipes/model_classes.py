@@ -44,6 +44,7 @@ LAYERS: LazyTable[Any] = LazyTable(
 NETWORKS: LazyTable[Any] = LazyTable(
     {
         "appnp": "gnnkit.models.networks.appnp:APPNP",
+        "boosted_fingerprint": "gnnkit.models.networks.boosted_fingerprint:BoostedFingerprint",
         "deepset": "gnnkit.models.networks.deepset:DeepSet",
         "deepwalk": "gnnkit.models.networks.deepwalk:DeepWalk",
         "diffpool": "gnnkit.models.networks.diffpool:DiffPool",
@@ -55,6 +56,7 @@ NETWORKS: LazyTable[Any] = LazyTable(
         "ggnn": "gnnkit.models.networks.ggnn:GGNN",
         "graph_factorisation": "gnnkit.models.networks.graph_factorisation:GraphFactorisation",
         "graph_network": "gnnkit.models.networks.graph_network:GraphNetwork",
+        "grit": "gnnkit.models.networks.grit:GRIT",
         "lgcn": "gnnkit.models.networks.lgcn:LGCN",
         "lle": "gnnkit.models.networks.lle:LLE",
         "mpnn": "gnnkit.models.networks.mpnn:MPNN",

@@ -10,6 +10,7 @@ from tests.models.toys import FORMS, shaken
 
 _UNCAPTURED_MODELS = (
     "gps",
+    "grit",
     "diffpool",
     "spectral",
     "deepwalk",

@@ -7,5 +7,5 @@ ORDER_DEPENDENT = {"deepwalk", "lle", "sne", "graph-factorisation", "spectral", 
 # The task's loss never reaches these: they are trained on random walks beforehand, and then fixed.
 WITHOUT_GRADIENT = {"graphsage-unsupervised": ("encoder.*",)}
 
-# It has no parameters.
-NOT_NEURAL = {"wl-kernel"}
+# They have no parameters.
+NOT_NEURAL = {"boosted-fingerprint", "wl-kernel"}

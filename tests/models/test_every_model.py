@@ -28,6 +28,7 @@ WITHOUT_GRADIENT = {
     "gatedgcn": ["blocks.3.edge_tail.*"],
     "gatedgcn-e": ["blocks.3.edge_tail.*"],
     "gatedgcn-plus": ["blocks.3.layer.round.edge_tail.*"],
+    "grit": ["layers.3.pair_mix.*", "layers.3.pair_norms.*"],
     "gps": ["blocks.3.layer.local.edge_tail.*"],
     **classic_exemptions.WITHOUT_GRADIENT,
 }

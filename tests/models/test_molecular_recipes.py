@@ -36,6 +36,7 @@ UNUSED_BOND_TABLES = -13
         ("gcn-plus", "zinc", None, 260_177, 7 * 36),
         ("gin-plus", "zinc", None, 477_241, 7 * 52),
         ("gatedgcn-plus", "zinc", None, 413_355, 7 * 42),
+        ("grit", "zinc", None, 473_473, 7 * 64),
         ("gcn", "aqsol", None, 108_442, 0),
         ("gatedgcn-e", "aqsol", None, 108_535, 0),
         ("gin", "aqsol", None, 107_149, 0),

@@ -246,10 +246,9 @@ def test_clearing_the_width_leaves_it_to_the_budget(budget, count):
 
 @pytest.mark.parametrize("entry", ["zinc", "dd", "enzymes", "cora", "citeseer"])
 def test_a_width_that_a_recipe_gives_for_100k_is_of_about_that_size(entry):
-    counts = {}
-    for name in sorted(
-        list_models().keys() - {"deepwalk", "lle", "sne", "graph-factorisation", "fingerprint", "wl-kernel"}
-    ):  # no budget suits them
+    counts, embeddings = {}, {"deepwalk", "lle", "sne", "graph-factorisation"}
+    suiting_no_budget = embeddings | {"boosted-fingerprint", "fingerprint", "wl-kernel"}
+    for name in sorted(list_models().keys() - suiting_no_budget):
         with suppress(InputError):  # an unsuitable pair
             if resolved(name, entry, params="100k").settings.model.width:
                 counts[name] = parameters(name, entry, params="100k")

@@ -10,10 +10,11 @@ import numpy as np
 
 from gnnkit.core.errors import GnnkitError
 from gnnkit.core.progress import Tracker, clock, log, track
+from gnnkit.data.columns import layout_fault, take
 from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import LEVELS
 from gnnkit.data.staging import Staging
-from gnnkit.datasets.source import IndexedPlan, StreamedPlan
+from gnnkit.datasets.source import IndexedPlan, StreamedPlan, WholePlan
 from gnnkit.executors.workers import ATTEMPTS, run_in_workers
 
 _SHARD_BYTES = 32 << 20
@@ -95,6 +96,16 @@ def produce_streamed(plan: StreamedPlan, staging: Staging, *, label: str, shard_
         staging.clear()  # an import starts afresh, so its pieces would only take up room
         raise
     return total
+
+
+def produce_whole(plan: WholePlan, staging: Staging, *, shard_size: int) -> int:
+    if fault := layout_fault(plan.columns, plan.schema):
+        raise GnnkitError(f"the source made graphs that cannot be stored: {fault}")
+    staging.clear()
+    numbers = np.arange(len(plan.columns))
+    for start in numbers[::shard_size].tolist():
+        staging.add_columns(start, take(plan.columns, numbers[start : start + shard_size]))
+    return len(numbers)
 
 
 def _one_shard(records: Iterator[GraphRecord], shard_size: int, tracker: Tracker) -> Iterator[GraphRecord]:

@@ -28,7 +28,7 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.manifest import Manifest, Provenance
 from gnnkit.data.schema import Level
 from gnnkit.data.staging import Staging
-from gnnkit.datasets.generation.fill_staging import produce_indexed, produce_streamed
+from gnnkit.datasets.generation.fill_staging import produce_indexed, produce_streamed, produce_whole
 from gnnkit.datasets.generation.on_cluster import produce_on_cluster
 from gnnkit.datasets.generation.recipe import is_as_catalogued, recipe_id, recipe_of, size_mismatch
 from gnnkit.datasets.generation.scoring import Scoring, describe_scoring
@@ -41,6 +41,7 @@ from gnnkit.datasets.source import (
     Request,
     Source,
     StreamedPlan,
+    WholePlan,
     find_source,
 )
 from gnnkit.executors import Executor
@@ -273,13 +274,16 @@ def _make(
             log.info("The finished graphs are kept. The same command goes on from there.")
             raise
     else:
-        assert isinstance(plan, StreamedPlan)
+        assert isinstance(plan, (StreamedPlan, WholePlan))
         if cluster:
             raise InputError(f"{name} is read in order, so a cluster cannot share the work; leave out --on")
         if workers and workers > 1:
             log.info("%s is read in order, so it needs only one of the %d workers", name, workers)
         try:
-            total = produce_streamed(plan, staging, label=name, shard_size=shard_size)
+            if isinstance(plan, WholePlan):
+                total = produce_whole(plan, staging, shard_size=shard_size)
+            else:
+                total = produce_streamed(plan, staging, label=name, shard_size=shard_size)
         except InputError as error:
             if error.path is not None or request.source is None:
                 raise

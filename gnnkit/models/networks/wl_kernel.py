@@ -1,10 +1,10 @@
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from collections.abc import Iterator
+from typing import Annotated
 
 import numpy as np
 import torch
 from msgspec import Meta
-from torch import Tensor, nn
+from torch import Tensor
 
 from gnnkit.batching.batch import BatchSource
 from gnnkit.core.errors import no_effect
@@ -13,6 +13,7 @@ from gnnkit.core.spec import Natural, Positive
 from gnnkit.data.records import Array
 from gnnkit.graph import Graph
 from gnnkit.models.fitting.linear_svm import Machine, fit_machine, row_errors
+from gnnkit.models.fitting.stored_sizes import take_stored_sizes
 from gnnkit.models.fitting.subtree_counts import Coloured, colour_rounds
 from gnnkit.models.network import Blueprint, Network, Output
 
@@ -50,7 +51,7 @@ class WLKernel(Network):
         self.register_buffer("colours", torch.zeros(0, dtype=torch.int64))
         self.register_buffer("weight", torch.zeros(0, plan.outputs["graph"]))
         self.register_buffer("bias", torch.zeros(plan.outputs["graph"]))
-        self.register_load_state_dict_pre_hook(_take_stored_sizes)
+        self.register_load_state_dict_pre_hook(take_stored_sizes)
 
     def prepare(self, train: BatchSource, val: BatchSource, seed: int) -> None:
         for field in self.inputs:
@@ -103,10 +104,3 @@ class WLKernel(Network):
         coloured = Coloured(colour_rounds(g, self.categories, rounds), g.node_counts.cpu().numpy())
         outputs = coloured.features(rounds, self.colours.cpu().numpy()) @ self.weight.cpu().numpy()
         return Output({"graph": torch.from_numpy(outputs).to(self.bias) + self.bias})
-
-
-def _take_stored_sizes(network: nn.Module, stored: Mapping[str, Tensor], prefix: str, *_: Any) -> None:
-    """The number of colours depends on the training graphs."""
-    for name in ("colours", "weight"):
-        if prefix + name in stored:
-            setattr(network, name, network.get_buffer(name).new_empty(stored[prefix + name].shape))

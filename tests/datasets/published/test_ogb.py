@@ -53,7 +53,7 @@ def edge_rows(src, dst, x):
 def test_the_real_files_have_the_published_counts(real_data, name):
     graphs, nodes, bonds, split, labels, positives = PUBLISHED[name]
     with Archive([archive_of(real_data, name)], Limits()) as archive:
-        files = read_files(archive, None)
+        files = read_files(archive, None, coded=True)
     means = files.node_offsets[-1] / graphs, files.edge_offsets[-1] / graphs
     assert (files.labels.shape, np.round(means, 2).tolist()) == ((graphs, labels), [nodes, bonds])
     entry = load_catalog()[f"ogbg-mol{name}"]
@@ -163,6 +163,8 @@ def test_the_way_of_saving_changes_nothing(ending, mark, last):
         ({"raw/num-node-list.csv": "2\n3\n0\n2\n"}, "line 3: a count must be at least 1"),
         ({"raw/graph-label.csv": "1\n0\n"}, "graph-label.csv: it has 2 rows for 4 graphs"),
         ({"raw/graph-label.csv": "1\nget name\n1\n0\n"}, "line 2: a label must be a number"),
+        ({"raw/graph-label.csv": "1\ninf\n1\n0\n"}, "line 2, column 1: inf is not a finite"),
+        ({"raw/edge-feat.csv": "1\n1e39\n1\n0\n"}, "line 2, column 1: 1e+39 is too large"),
         ({"raw/graph-label.csv": "1\n0,1\n1\n0\n"}, "line 2: 2 values, where 1"),
         ({"mapping/mol.csv": "y,smiles\n1,C\n"}, "mol.csv: it lacks one SMILES for each of the 4"),
         ({"mapping/mol.csv": "y,smiles\n" + "1,C\n" * 4}, "no raw/node-feat.csv.gz of 9 columns"),

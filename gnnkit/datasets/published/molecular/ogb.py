@@ -1,6 +1,5 @@
 """The graph-property archives of the Open Graph Benchmark (Hu et al. 2020), with their own splits."""
 
-from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -8,15 +7,15 @@ import numpy as np
 from gnnkit.core.errors import InputError
 from gnnkit.core.names import choose
 from gnnkit.data.cells import MOST_CATEGORIES
-from gnnkit.data.columns import edge_ends
+from gnnkit.data.columns import edge_ends, take
 from gnnkit.data.numbers import Table
-from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord
-from gnnkit.data.schema import MISSING_CLASS, Field, Schema
+from gnnkit.data.records import PARTS, Array, GraphColumns
+from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Schema
 from gnnkit.data.splits import Counts
 from gnnkit.datasets.published.molecular.ogb_fields import ATOMS, BONDS, SMILES, target_field
-from gnnkit.datasets.published.molecular.ogb_files import Files, read_files, read_mapping
+from gnnkit.datasets.published.molecular.ogb_files import LARGEST, Files, read_files, read_mapping
 from gnnkit.datasets.published.molecular.subsets import chosen_graphs
-from gnnkit.datasets.source import Remarks, Request, StreamedPlan
+from gnnkit.datasets.source import Remarks, Request, WholePlan
 from gnnkit.datasets.user.targets import describe_targets
 from gnnkit.files.archives import Archive, Limits
 
@@ -39,54 +38,41 @@ class Settings(Limits, frozen=True):
     directed: bool = False  # True: an edge gets no reverse
 
 
-class Graphs(StreamedPlan):
+class Graphs(WholePlan):
     def __init__(self, request: Request[Settings], archive: Archive) -> None:
         settings, entry = request.settings, request.entry
-        self.files = files = read_files(archive, settings.split)
+        files = read_files(archive, settings.split, coded=not entry.general)
         if not entry.general and (found := Counts.of(files.split)) != entry.counts:
             theirs, ours = (" / ".join(f"{c[p]:,}" for p in PARTS) for c in (found, entry.counts or found))
             cause = f"its split has {theirs} graphs, and that of {entry.name} has {ours}"
             raise InputError(f"{cause}. `gnnkit generate ogb` imports any OGB archive", path=str(archive))
-        names, self.smiles = read_mapping(archive, files)
-        self.inputs = _inputs(archive, files, molecular=not entry.general or self.smiles is not None)
+        names, smiles = read_mapping(archive, files)
+        inputs = _inputs(archive, files, molecular=not entry.general or smiles is not None)
         classes = _count_classes(files, settings.task)
         target = target_field(files.labels.shape[1], classes, names)
-        labels = np.nan_to_num(files.labels, nan=MISSING_CLASS).astype(np.int64) if classes else files.labels
-        self.targets, self.directed = labels.reshape(len(files), *target.shape), settings.directed
-        fields = (*self.inputs, target, *([SMILES] if self.smiles else []))
-        self.schema = Schema(fields, _metric(classes, files.folder))
+        labels = np.nan_to_num(files.labels, nan=MISSING_CLASS) if classes else files.labels
+        graph = {"y": labels.astype(target.dtype).reshape(len(files), *target.shape)}
+        graph |= {"smiles": np.array(smiles, object)} if smiles else {}
+        self.schema = Schema((*inputs, target, *([SMILES] if smiles else [])), _metric(classes, files.folder))
 
-        self.kept, split = chosen_graphs(request, files.split, labels[:, 0] if classes else None)
-        self.total, self.own_splits = len(self.kept), [split]
+        kept, split = chosen_graphs(request, files.split, labels[:, 0] if classes else None)
+        self.columns = take(_columns(files, inputs, graph, 1 if settings.directed else 2), kept)
         changes = describe_targets(self.schema, ["graph-label"]) if entry.general else []
         if unsplit := len(files) - Counts.of(files.split).total:
             changes.append(f"Left out {unsplit:,} graphs that are in no part of the split.")
-        self.own_remarks = Remarks(changes=changes)
-
-    def graphs(self) -> Iterator[GraphRecord]:
-        files, values = self.files, {field.level: each for field, each in self.inputs.items()}
-        src, dst, rows, edges = _stored_edges(files, self.directed)
-        nodes, edge_x = files.node_offsets.tolist(), values["edge"][rows] if "edge" in values else None
-        for k in self.kept.tolist():
-            own = slice(edges[k], edges[k + 1])
-            yield GraphRecord(
-                nodes[k + 1] - nodes[k],
-                src[own],
-                dst[own],
-                {"x": values["node"][nodes[k] : nodes[k + 1]]} if "node" in values else {},
-                {} if edge_x is None else {"x": edge_x[own]},
-                {"y": self.targets[k, ...]} | ({"smiles": np.array(self.smiles[k])} if self.smiles else {}),
-            )
+        self.own_splits, self.own_remarks = [split], Remarks(changes=changes)
 
 
-def _stored_edges(files: Files, directed: bool) -> tuple[Array, Array, Array, list[int]]:
-    """Sources, destinations, their rows in the file, and offsets. One sort here spares one for each graph."""
-    copies = 1 if directed else 2
+def _columns(files: Files, inputs: dict[Field, Array], graph: dict[str, Array], copies: int) -> GraphColumns:
+    """With two `copies`, each edge gets its reverse."""
     src, dst = files.ends[:, :copies].ravel(), files.ends[:, ::-1][:, :copies].ravel()
-    offsets = copies * files.edge_offsets
-    _, everywhere = edge_ends(GraphColumns(files.node_offsets, offsets, src, dst))
+    offsets = files.node_offsets, copies * files.edge_offsets
+    _, everywhere = edge_ends(GraphColumns(*offsets, src, dst))
     order = np.argsort(everywhere * (src.max(initial=0) + 1) + src, kind="stable")
-    return src[order].astype(np.int32), dst[order].astype(np.int32), order // copies, offsets.tolist()
+    values = {field.level: each for field, each in inputs.items()}
+    node = {"x": values["node"]} if "node" in values else {}
+    edge = {"x": values["edge"][order // copies]} if "edge" in values else {}
+    return GraphColumns(*offsets, src[order].astype(np.int32), dst[order].astype(np.int32), node, edge, graph)
 
 
 def _inputs(archive: Archive, files: Files, *, molecular: bool) -> dict[Field, Array]:
@@ -99,10 +85,16 @@ def _inputs(archive: Archive, files: Files, *, molecular: bool) -> dict[Field, A
                 raise archive.lacks(f"raw/{field.level}-feat.csv.gz of {field.width} columns")
         return {field: _codes(tables[field.level], field) for field in (ATOMS, BONDS)}
     return {
-        Field("x", level, "input", "float32", (widths[level],)): tables[level].values
-        for level in ("node", "edge")
+        Field("x", level, "input", "float32", (widths[level],)): _single(tables[level])
+        for level in LEVELS
         if level in tables
     }
+
+
+def _single(table: Table) -> Array:
+    for row, column in np.argwhere(np.abs(table.values) > LARGEST)[:1].tolist():
+        raise table.error(row, f"{table.values[row, column]:g} is too large for float32", column + 1)
+    return table.values.astype(np.float32)
 
 
 def _are_whole(tables: dict[str, Table]) -> bool:
@@ -111,7 +103,7 @@ def _are_whole(tables: dict[str, Table]) -> bool:
 
 def _codes(table: Table, field: Field) -> Array:
     sizes = np.array([len(names) for names in field.vocabulary or ()])
-    codes = table.values.clip(0, sizes - 1).astype(np.int64)
+    codes = table.values.clip(0, sizes - 1).astype(np.int64, copy=False)
     for row, column in np.argwhere(codes != table.values)[:1].tolist():
         cause = f"{table.values[row, column]:g} is no code for {field.column_name(column)!r}"
         raise table.error(row, f"{cause}, which runs from 0 to {sizes[column] - 1}", column + 1)

@@ -14,6 +14,8 @@ from gnnkit.data.records import Array, Split
 from gnnkit.files.archives import Archive, Member
 from gnnkit.files.text import read_lines
 
+LARGEST = float(np.finfo(np.float32).max)
+
 _NEEDED = ("num-node-list.csv", "num-edge-list.csv", "edge.csv", "graph-label.csv")
 _PARTS = ("train.csv", "valid.csv", "test.csv")
 
@@ -35,7 +37,8 @@ class Files:
         return len(self.labels)
 
 
-def read_files(archive: Archive, split_name: str | None) -> Files:
+def read_files(archive: Archive, split_name: str | None, *, coded: bool = False) -> Files:
+    """With `coded`, the features must be whole numbers, which are quicker to read."""
     if archive.find("data.npz") and not archive.find("edge.csv"):
         raise archive.lacks("raw/edge.csv.gz: gnnkit reads OGB's CSV archives, not its binary ones")
     found = {name: archive.find(name) for name in _NEEDED}
@@ -57,7 +60,7 @@ def read_files(archive: Archive, split_name: str | None) -> Files:
     features = {}
     for level, rows, listed in (("node", node_offsets[-1], node_list), ("edge", edge_offsets[-1], edge_list)):
         if member := archive.find(f"{level}-feat.csv"):
-            features[level] = _with_rows(read_table(member, whole=False), rows, f"{level}s", listed)
+            features[level] = _with_rows(read_table(member, whole=coded), rows, f"{level}s", listed)
     labels, split = _labels(label_file, len(nodes)), _split(split_files, len(nodes))
     folder = edge_file.path.parent.parent.name or archive.paths[0].resolve().name
     return Files(folder, node_offsets, edge_offsets, ends.values, features, labels, label_file, split)
@@ -85,15 +88,19 @@ def _labels(member: Member, graphs: int) -> Array:
     if len(rows) != graphs:
         raise InputError(f"it has {len(rows):,} rows for {graphs:,} graphs", path=str(member))
     labels = np.empty((graphs, len(rows[0]) if rows else 1))
-    for line, row in enumerate(rows, 1):
-        if len(row) != labels.shape[1]:
-            cause = f"{len(row)} values, where {labels.shape[1]} are expected"
+    for line, cells in enumerate(rows, 1):
+        if len(cells) != labels.shape[1]:
+            cause = f"{len(cells)} values, where {labels.shape[1]} are expected"
             raise InputError(cause, path=str(member), line=line)
         try:
-            labels[line - 1] = [float(cell) if cell.strip() else math.nan for cell in row]
+            labels[line - 1] = [float(cell) if cell.strip() else math.nan for cell in cells]
         except ValueError as error:
             cause = f"a label must be a number or a class's number ({error})"
             raise InputError(cause, path=str(member), line=line) from error
+    for row, column in np.argwhere(np.abs(labels) > LARGEST)[:1].tolist():
+        cause = f"{labels[row, column]:g} is not a finite float32"
+        raise InputError(cause, path=str(member), line=row + 1, column=column + 1)
+    labels[np.isnan(labels)] = np.nan  # NaN has many bit patterns, and ids are taken over bits
     return labels
 
 
