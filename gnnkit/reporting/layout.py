@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gnnkit.core.spec import Published
 from gnnkit.core.text import counted
 from gnnkit.reporting.document import Report
-from gnnkit.reporting.naming import details
+from gnnkit.reporting.naming import own_details, shared_details
 from gnnkit.reporting.pivots import Pivot, varying_sizes
 from gnnkit.reporting.rows import Row, distinct
 from gnnkit.reporting.statistics import LEVEL
@@ -86,6 +86,7 @@ def main_grid(table: Table, report: Report) -> Grid:
         [list(line) for line in zip(*filled.values(), strict=True)],
         [*table_notes(table), *sources(table), *_unequal_machines(table), *_legend(table, report.ddof)],
         rules=[len(table.winners)] if 0 < len(table.winners) < len(table.rows) else [],
+        details=list(own_details(table.rows)),
     )
 
 
@@ -174,7 +175,7 @@ def _tested(table: Table) -> bool:
 
 def table_notes(table: Table) -> Iterator[str]:
     yield from caveats(table)
-    yield from details(table.rows)
+    yield from shared_details(table.rows)
 
 
 def caveats(table: Table) -> Iterator[str]:

@@ -52,15 +52,27 @@ def _own(variant: Variant, shared: dict[str, Any]) -> dict[str, Any]:
     return omit(variant.brief_changes, shared) if variant.changes != shared or variant.departures else {}
 
 
-def details(rows: list[Row]) -> Iterator[str]:
-    """What the printed names leave out."""
+def spelt_out(subject: str, row: Row, settings: list[str]) -> str:
+    if row.variant.title:
+        return f"{subject} is {with_details(row.model, settings)}."
+    return f"{subject} has {', '.join(settings)}."
+
+
+def own_details(rows: list[Row]) -> Iterator[str]:
+    """What a label stands for, and what a search chose."""
+    shared = common([row.changes for row in rows])
+    for row in rows:
+        own = assignments(_own(row.variant, shared))
+        if row.variant.title or any(each not in row.name for each in own):
+            yield spelt_out(row.name, row, own)
+
+
+def shared_details(rows: list[Row]) -> Iterator[str]:
+    """What the recipes set, and what all rows share."""
     shared = common([row.changes for row in rows])
     of_recipes: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
     for row in rows:
         variant = row.variant
-        own = assignments(_own(variant, shared))
-        if variant.title or any(each not in row.name for each in own):
-            yield f"{row.name} is {with_details(row.model, own)}."
         if variant.departures is not None and variant.recipe:
             of_recipes[variant.recipe, row.model] |= omit(row.changes, {*variant.departures, *shared})
     holders = defaultdict(list)

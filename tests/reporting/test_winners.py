@@ -95,7 +95,8 @@ def test_a_search_is_one_row_that_counts_its_trials():
         ("gcn", 3, 3, True),
     ]
     assert made.warnings == []
-    assert f"Ours is {MINE} (optim.lr=0.1)." in str(made) and "gcn is gcn (optim.lr=0.3)." in str(made)
+    assert f"Ours is {MINE} (optim.lr=0.1)." in str(made) and "gcn has optim.lr=0.3." in str(made)
+    assert all(line.startswith("%") for line in made.render("latex").splitlines() if "Mine" in line)
 
 
 def test_a_second_search_and_runs_by_hand_add_to_the_trials():

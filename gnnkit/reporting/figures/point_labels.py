@@ -2,6 +2,7 @@
 
 from math import cos, pi, sin
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Annotation, Text
@@ -28,17 +29,16 @@ def spread_labels(figure: Figure) -> None:
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     for axes in figure.axes:
-        _spread(axes, figure.dpi / 72)
+        if axes.texts:
+            _spread(axes, figure.dpi / 72)
 
 
 def _spread(axes: Axes, pixels: float) -> None:
-    points = [point for line in axes.lines for point in zip(*line.get_data(), strict=True)]
+    points = (point for line in axes.lines for point in np.asarray(line.get_xydata()))
     side = _MARKER_SIZE * pixels
-    taken = (
-        [_around(x, y, side, side) for x, y in map(axes.transData.transform, points)] if axes.texts else []
-    )
+    taken = [_around(x, y, side, side) for x, y in map(axes.transData.transform, points)]
     for label in (each for each in axes.texts if isinstance(each, Annotation)):
-        width, height = Text.get_window_extent(label).size + 2 * pixels
+        width, height = Text.get_window_extent(label).padded(pixels).size
         x, y = axes.transData.transform(label.xy)
         offers = []
         for distance in _DISTANCES:

@@ -62,7 +62,7 @@ def _table(grid: Grid) -> str:
     lines = [
         *map(_comment, grid.details),
         r"\begin{table}[htbp]",
-        r"\centering\small\setlength{\tabcolsep}{4pt}",
+        r"\centering\small\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.15}",
         rf"\caption{{{caption}}}" + (r"\label{tab:results}" if grid.caption else "") + r"\smallskip",
         r"\providecommand{\resizebox}[3]{#3}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from statistics import median
 
 from gnnkit.reporting.document import Report
-from gnnkit.reporting.labels import assignments, with_details
+from gnnkit.reporting.labels import assignments
 from gnnkit.reporting.layout import EPOCH, MOST_DECIMALS, Cell, Grid, caveats
+from gnnkit.reporting.naming import spelt_out
 from gnnkit.reporting.overview.caption import caption
 from gnnkit.reporting.overview.table import Column, Overview
 
@@ -85,6 +86,6 @@ def _settings(overview: Overview) -> Iterator[str]:
     for name in overview.lines:
         for column in overview.datasets:
             if entry := column.entries.get(name):
-                full = with_details(entry.row.model, assignments(entry.row.variant.brief_changes))
-                if full != name.removesuffix(" (shipped)"):
-                    yield f"{name} on {column.table.name} is {full}."
+                settings = assignments(entry.row.variant.brief_changes)
+                if entry.row.variant.title or any(each not in name for each in settings):
+                    yield spelt_out(f"{name} on {column.table.name}", entry.row, settings)
