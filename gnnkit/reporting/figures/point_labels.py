@@ -4,6 +4,7 @@ from math import cos, pi, sin
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Annotation, Text
 from matplotlib.transforms import Bbox
@@ -37,6 +38,8 @@ def _spread(axes: Axes, pixels: float) -> None:
     points = (point for line in axes.lines for point in np.asarray(line.get_xydata()))
     side = _MARKER_SIZE * pixels
     taken = [_around(x, y, side, side) for x, y in map(axes.transData.transform, points)]
+    for bars in (each for each in axes.collections if isinstance(each, LineCollection)):
+        taken += [Bbox(axes.transData.transform(ends)).padded(side / 4) for ends in bars.get_segments()]
     for label in (each for each in axes.texts if isinstance(each, Annotation)):
         width, height = Text.get_window_extent(label).padded(pixels).size
         x, y = axes.transData.transform(label.xy)
