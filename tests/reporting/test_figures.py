@@ -3,10 +3,13 @@
 import json
 from itertools import combinations
 from pathlib import Path
+from random import Random
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.path import Path as Path2D
 from matplotlib.text import Text
 
 from gnnkit import report
@@ -44,6 +47,33 @@ def test_the_names_of_crowded_points_do_not_cover_each_other():
     axes.figure.draw_without_rendering()
     boxes = [Text.get_window_extent(label) for label in axes.texts]
     assert len(boxes) == 7 and not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_name_without_a_leading_line_is_nearest_to_its_own_point_and_clear_of_the_bars(seed):
+    random = Random(seed)
+    for rank in range(5):
+        scores = [0.5 + random.random() / 20 + shift for shift in (-0.02, 0, 0.02)]
+        write_row(f"model-{rank}", scores, result={"params": 1000 + 60 * rank + random.randrange(30)})
+    (axes,) = drawn("size")
+    spread_labels(axes.figure)
+    axes.figure.draw_without_rendering()
+    points = axes.transData.transform([label.xy for label in axes.texts])
+    bars = [
+        Path2D(axes.transData.transform(ends)) for each in axes.collections for ends in each.get_segments()
+    ]
+    for own, label in enumerate(axes.texts):
+        box = Text.get_window_extent(label)
+        gaps = np.linalg.norm(points - np.clip(points, box.min, box.max), axis=1)
+        assert label.arrow_patch.get_visible() or gaps.argmin() == own
+        assert not any(bar.intersects_bbox(box, filled=False) for bar in bars)
+
+
+def test_one_large_error_makes_the_trials_panel_logarithmic():
+    write_search("gcn", [0.5, 0.4], [1, 2])
+    assert drawn("trials")[0].get_yscale() == "linear"
+    write_search("gin", [50, 40], [1, 2])
+    assert drawn("trials")[0].get_yscale() == "log"
 
 
 @pytest.mark.parametrize(("metric", "best"), [("mae", [5, 5, 3, 3]), ("accuracy", [5, 6, 6, 6])])

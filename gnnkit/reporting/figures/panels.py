@@ -128,11 +128,16 @@ def _draw_curves(curves: Curves, looks: Looks, label: str, is_error: bool, axes:
         axes.plot(
             range(1, len(values) + 1), values, marker=marker, color=looks[name].colour, lw=1, alpha=0.75
         )
-    least, most = min(min(each) for _, each in curves), max(max(each) for _, each in curves)
+    _scale_curves(axes, is_error)
+    add_legend(axes, {name: looks[name] for name, _ in curves})
+
+
+def _scale_curves(axes: Axes, is_error: bool) -> None:
+    """One large error would press all the others into a line."""
+    least, most = axes.dataLim.intervaly
     if is_error and least > 0 and most > 10 * least:
         logarithmic(axes, "y")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    add_legend(axes, {name: looks[name] for name, _ in curves})
 
 
 def _by_trial(table: Table, looks: Looks, axes: Axes) -> None:
@@ -145,5 +150,5 @@ def _by_trial(table: Table, looks: Looks, axes: Axes) -> None:
         colour, marker = looks[row.method_name]
         steps = [*counts, len(row.trial_scores)], [*best, best[-1]]
         axes.step(*steps, where="post", color=colour, lw=1.2, marker=marker, ms=4, markevery=[-1])
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    _scale_curves(axes, not table.measure.higher_is_better)
     add_legend(axes, {row.method_name: looks[row.method_name] for row in searched}, markers=True)

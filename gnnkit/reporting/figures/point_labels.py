@@ -1,6 +1,6 @@
 """Names beside points, each where it covers the least."""
 
-from math import cos, pi, sin
+from math import cos, dist, hypot, pi, sin
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -37,7 +37,8 @@ def spread_labels(figure: Figure) -> None:
 def _spread(axes: Axes, pixels: float) -> None:
     points = (point for line in axes.lines for point in np.asarray(line.get_xydata()))
     side = _MARKER_SIZE * pixels
-    taken = [_around(x, y, side, side) for x, y in map(axes.transData.transform, points)]
+    markers = [tuple(each) for each in map(axes.transData.transform, points)]
+    taken = [_around(x, y, side, side) for x, y in markers]
     for bars in (each for each in axes.collections if isinstance(each, LineCollection)):
         taken += [Bbox(axes.transData.transform(ends)).padded(side / 4) for ends in bars.get_segments()]
     for label in (each for each in axes.texts if isinstance(each, Annotation)):
@@ -53,6 +54,10 @@ def _spread(axes: Axes, pixels: float) -> None:
                 box = _around(x + shift[0], y + shift[1], width, height)
                 outside = width * height - _overlap(box, axes.bbox)
                 cost = round(2 * outside + sum(_overlap(box, other) for other in taken))
+                # With no line to lead from it, a name is read as that of any point beside it.
+                if distance == _DISTANCES[0]:
+                    reach = max(_gap(box, (x, y)) + pixels, 1.5 * side)
+                    cost += sum(_gap(box, other) < reach for other in markers if dist(other, (x, y)) > pixels)
                 offers.append((cost, distance, shift, box))
             if any(not cost for cost, *_ in offers):
                 break
@@ -69,6 +74,11 @@ def _sign(value: float) -> int:
 
 def _around(x: float, y: float, width: float, height: float) -> Bbox:
     return Bbox.from_bounds(x - width / 2, y - height / 2, width, height)
+
+
+def _gap(box: Bbox, point: tuple[float, ...]) -> float:
+    x, y = point
+    return hypot(max(box.x0 - x, 0, x - box.x1), max(box.y0 - y, 0, y - box.y1))
 
 
 def _overlap(one: Bbox, other: Bbox) -> float:
