@@ -19,9 +19,10 @@ from gnnkit.reporting.warnings import some
 
 BOLD_MEANS = f"Bold: not significantly worse than the best row, at the {LEVEL:.0%} level."
 
-EPOCH = {"best": "the best validation epoch", "last": "the last epoch"}
+EPOCH = {"best": "the best validation epoch", "last": "the last epoch", "optimistic": "an optimistic epoch"}
 _CONFIDENCE = f"{1 - LEVEL:.0%}"
 MOST_DECIMALS = 10
+_NOT_IN_BRIEF = frozenset({"params", "n", "val", "best of", "epochs", "s/epoch", "published"})
 
 
 class Cell(NamedTuple):
@@ -52,7 +53,7 @@ class Grid:
 
 def table_grids(table: Table, report: Report) -> Iterator[Grid]:
     if not report.overview or table.paired:
-        yield main_grid(table, report)
+        yield main_grid(table, report, brief=report.overview is not None)
     yield from (pivot_grid(pivot, table, report) for pivot in report.pivots(table))
 
 
@@ -78,15 +79,26 @@ def columns(table: Table) -> dict[str, list[Cell]]:
     return {heading: [cell(row) for row in table.rows] for heading, cell in makers.items()}
 
 
-def main_grid(table: Table, report: Report) -> Grid:
-    filled = {heading: column for heading, column in columns(table).items() if set(column) != {Cell()}}
+def main_grid(table: Table, report: Report, *, brief: bool = False) -> Grid:
+    """A `brief` one follows the table of models by datasets, and fits one column of a paper."""
+    filled = {
+        heading: column
+        for heading, column in columns(table).items()
+        if set(column) != {Cell()} and not (brief and heading in _NOT_IN_BRIEF)
+    }
+    if brief:
+        notes, details = list(_legend(table, report.ddof)), []
+    else:
+        notes = [*table_notes(table), *sources(table), *_unequal_machines(table)]
+        notes += _legend(table, report.ddof, tuned=_tuned(table))
+        details = list(own_details(table.rows))
     return Grid(
         title(table, report),
         list(filled),
         [list(line) for line in zip(*filled.values(), strict=True)],
-        [*table_notes(table), *sources(table), *_unequal_machines(table), *_legend(table, report.ddof)],
+        notes,
         rules=[len(table.winners)] if 0 < len(table.winners) < len(table.rows) else [],
-        details=list(own_details(table.rows)),
+        details=details,
     )
 
 
@@ -107,7 +119,7 @@ def pivot_grid(pivot: Pivot, table: Table, report: Report) -> Grid:
 
 def title(table: Table, report: Report, detail: str = "") -> str:
     direction = "higher" if table.measure.higher_is_better else "lower"
-    epoch = "an optimistic epoch" if table.rows[0].optimistic else EPOCH[report.score]
+    epoch = EPOCH["optimistic" if table.rows[0].optimistic else report.score]
     name = f"{table.name} (not comparable)" if table.rows[0].quick else table.name
     return f"{name}: test {table.metric} at {epoch}{detail} ({direction} is better)"
 
@@ -174,18 +186,19 @@ def _tested(table: Table) -> bool:
 
 
 def table_notes(table: Table) -> Iterator[str]:
-    yield from caveats(table)
+    yield from caveats(table, {row.name: row.notes for row in table.rows})
     yield from shared_details(table.rows)
 
 
-def caveats(table: Table) -> Iterator[str]:
+def caveats(table: Table, notes: dict[str, list[str]]) -> Iterator[str]:
+    """`notes` has each row's, under the name that is printed for it."""
     results = [result for row in table.rows for _, result in row.finished]
     of_data = distinct(note for result in results for note in result.spec.dataset.notes)
     yield from (f"Note on the data: {note}" for note in of_data)
     holders = defaultdict(list)
-    for row in table.rows:
-        for note in row.notes:
-            holders[note].append(row.name)
+    for name, own in notes.items():
+        for note in own:
+            holders[note].append(name)
     for note, labels in holders.items():
         if note not in of_data:
             everyone = len(labels) == len(table.rows) > 1
@@ -209,7 +222,7 @@ def _unequal_machines(table: Table) -> Iterator[str]:
         yield f"s/epoch is no fair comparison, since the runs differ in hardware or threads: {named}."
 
 
-def _legend(table: Table, ddof: int) -> Iterator[str]:
+def _legend(table: Table, ddof: int, *, tuned: bool = False) -> Iterator[str]:
     single = [row.name for row in table.rows if row.n == 1]
     if len(single) < len(table.rows):
         over = "seeds" if table.protocol == "fixed" else "folds"
@@ -217,7 +230,7 @@ def _legend(table: Table, ddof: int) -> Iterator[str]:
         yield f"std: the {kind} deviation over {over}. CI: the mean's t interval."
         if over == "folds":
             yield "Folds share training data, so intervals and tests are approximate."
-    if _tuned(table):
+    if tuned:
         yield "best of: the settings tried, beside each model's validation winner. No other row can be bold."
     if table.unprinted:
         yield f"Left out: {counted(len(table.unprinted), 'shipped ablation')}, which JSON and CSV keep."

@@ -60,6 +60,10 @@ class Row:
     variant: Variant = field(repr=False)
     finished: list[Finished] = field(repr=False)
     val_for_choice: float = field(repr=False)  # as a sweep takes it, whichever epoch is reported
+    timings: list[str] = field(repr=False)  # those of `notes` that are about time alone
+    tuned: set[str] = field(
+        default_factory=set, repr=False
+    )  # the settings in which its model's trials differ
     aliases: list[str] = field(default_factory=list, repr=False)  # what other reports call it
     trial_scores: list[float | None] = field(default_factory=list, repr=False)  # None: the trial failed
 
@@ -110,8 +114,13 @@ def make_row(group: Group, score: Which, ddof: int) -> Row:
     if group.info.positive not in (None, "1"):
         notes.append(f"{group.info.metric} is that of the class {group.info.positive}")
     notes += caveats(spec.settings)
-    for function, seconds in group.info.preprocessing.items():
-        notes.append(f"{function} took {seconds:,.2f} s, once for the dataset, which s/epoch leaves out")
+    if start := spec.settings.train.init_from:
+        notes.append(f"fine-tuned from the weights {start}, whose own training is not counted")
+    timings = [
+        f"{function} took {seconds:,.2f} s, once for the dataset, which s/epoch leaves out"
+        for function, seconds in group.info.preprocessing.items()
+    ]
+    notes += timings
     is_nested = spec.protocol == "nested"
     settings = common([each.settings for each in results]) | (group.changes if is_nested else {})
     return Row(
@@ -147,6 +156,7 @@ def make_row(group: Group, score: Which, ddof: int) -> Row:
         ),
         finished=group.runs,
         val_for_choice=fmean(each.val_for_choice for each in results),
+        timings=timings,
         trial_scores=_trial_scores(results),
     )
 

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from gnnkit.experiment.protocols import Group
+from gnnkit.reporting.labels import common, omit
 from gnnkit.reporting.rows import Row, title_of
 
 
 def choose_winners(rows: list[Row], groups: list[Group]) -> None:
-    """Sets `winner` and `trials`. A setting whose runs failed was still tried, so it takes all the groups."""
+    """Sets `winner`, `trials` and `tuned`. It takes all groups, since a setting that failed was tried too."""
     contests, row_of = defaultdict(list), {row.variant.row_id: row for row in rows}
     for group in groups:
         contests[_contest(group)].append(group)
@@ -18,9 +19,14 @@ def choose_winners(rows: list[Row], groups: list[Group]) -> None:
         # As in a sweep, a setting with a failed seed is out: the mean of its other seeds would flatter it.
         whole = [row for group, row in scored if len(group.scores) == group.expected]
         winner = _best_on_validation(whole or [row for _, row in scored])
-        trials = sum(group.trials for group in contest)
+        trials, tuned = sum(group.trials for group in contest), _tuned(contest)
         for _, row in scored:
-            row.winner, row.trials = row is winner, trials
+            row.winner, row.trials, row.tuned = row is winner, trials, tuned
+
+
+def _tuned(contest: list[Group]) -> set[str]:
+    fixed = common([group.changes for group in contest])
+    return {key for group in contest for key in (*omit(group.changes, fixed), *group.info.spec.candidate)}
 
 
 def _contest(group: Group) -> Hashable:

@@ -99,6 +99,9 @@ def about_table(table: Table, selection: Selection) -> Iterator[str]:
         yield f"{table.name}: epoch caps differ: {caps}"
     if trials := _unequal(table.rows, lambda row: counted(row.trials, "trial"), lambda row: row.method_name):
         yield f"{table.name}: tuning is unequal: {trials}"
+    fine_tuned = [row.name for row in table.rows if row.variant.settings.get("train.init_from")]
+    if 0 < len(fine_tuned) < len(table.rows):
+        yield f"{table.name}: only some rows start from trained weights: {some(fine_tuned)}"
     if selection.reference is not None and not table.baseline:
         yield f"{table.name}: no row is the baseline {selection.reference}, so tests are against the best row"
     if table.paired and table.baseline:

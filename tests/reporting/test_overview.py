@@ -165,6 +165,62 @@ def test_leaks_and_the_positive_class_are_named_under_it(format):
     assert "3 test graphs are in train" in text and "f1 is that of the class toxic" in text
 
 
+def typeset(**options):
+    """What a paper's reader sees."""
+    latex = report(winners=True, by="dataset", **options).render("latex")
+    return "\n".join(line for line in latex.splitlines() if line[:1] != "%").replace("\\_", "_")
+
+
+def test_a_fine_tuned_row_is_named_and_warned_of_unless_all_are():
+    write_row("gin", [0.1, 0.2], changes={"train.init_from": "61f9c754972c"}, label="Ours")
+    write_row("gat", [0.2, 0.3], changes={"train.init_from": "0123456789ab"})
+    assert report().warnings == []
+    write_row("gcn", [0.4, 0.5])
+    (warning,) = report().warnings
+    assert warning.startswith("zinc: only some rows start from trained weights: Ours, gat")
+    assert "Note on Ours: fine-tuned from the weights 61f9c754972c" in typeset()
+    assert "Note on gat: fine-tuned from the weights 0123456789ab" in typeset()
+
+
+def test_a_bare_name_hides_no_setting_that_was_given_to_it_alone():
+    everywhere = {"train.batch_size": 7}
+    write_row("gcn", [0.4, 0.5], changes=everywhere | {"model.layers": 1, "model.width": 300})
+    write_row("gat", [0.4, 0.5], changes=everywhere)
+    write_row("mine", [0.1, 0.2], changes=everywhere | {"model.layers": 9}, label="Ours")
+    assert re.findall("Note on .*", typeset()) == [r"Note on gcn: trained with model.layers=1.\par"]
+
+
+def test_what_tuning_chose_is_not_typeset_unless_it_makes_another_method():
+    write_search("gat", [0.5, 0.3], [0.4, 0.5])
+    for rate, score in ((0.1, 0.4), (0.2, 0.3)):
+        write_row("gcn", [score] * 2, changes={"optim.lr": rate, "model.layers": 2})
+    write_row("gin", [0.4, 0.5])
+    write_row("gin", [0.2, 0.3], changes={"data.transform": "my.py:hops", "optim.lr": 0.5})
+    assert re.findall("Note on (.*): trained with (.*).\\\\par", typeset()) == [
+        ("gin", "data.transform=my.py:hops"),
+        ("gcn", "model.layers=2"),
+    ]
+
+
+def test_preprocessing_time_is_reported_but_not_typeset():
+    write_row("gcn", [0.4, 0.5], result={"preprocessing": {"my.py:heat": 12.5}})
+    assert "my.py:heat took 12.50 s" in str(report(by="dataset")) and "took" not in typeset()
+
+
+def test_an_ablation_beside_it_has_only_the_comparison(paper):
+    rows = from_markdown(report(winners=True, by="dataset", ablate="Ours").render("markdown")).rows
+    assert rows[-4] == ["model", "mean ± std", "difference", "its 95% CI", "p"]
+    paired = stats.ttest_rel(MAE["gcn"], MAE["Ours"]).confidence_interval()
+    assert rows[-1][2:4] == ["+0.2100", f"{paired.low:+.4f} to {paired.high:+.4f}"]
+
+
+def test_its_title_claims_no_validation_where_there_was_none():
+    for fold in (0, 1):
+        spec = make_spec(protocol="best-averaged-epoch", folds=2, fold=fold)
+        write_result(spec, 0.5, curve=[0.6, 0.5])
+    assert "Test scores at an optimistic epoch" in typeset()
+
+
 def test_the_page_opens_with_it_unasked(paper):
     assert Page(report().render("html")).rows[1:4] == LINES
 

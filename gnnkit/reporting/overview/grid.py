@@ -4,13 +4,18 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from statistics import median
+from typing import Any
 
 from gnnkit.reporting.document import Report
-from gnnkit.reporting.labels import assignments
+from gnnkit.reporting.labels import SIZES, assignments, common, omit
 from gnnkit.reporting.layout import EPOCH, MOST_DECIMALS, Cell, Grid, caveats
 from gnnkit.reporting.naming import spelt_out
 from gnnkit.reporting.overview.caption import caption
 from gnnkit.reporting.overview.table import Column, Overview
+from gnnkit.reporting.rows import Row
+
+_PART_OF_A_METHOD = ("data.features", "data.transform", "model.edge_features", "train.loss")
+_STATED_ELSEWHERE = SIZES | {"train.epochs", "train.init_from"}
 
 
 def overview_grid(overview: Overview, report: Report) -> Grid:
@@ -24,8 +29,10 @@ def overview_grid(overview: Overview, report: Report) -> Grid:
         headings.append("rank")
         subheadings.append("mean ↓")
     quick = any(column.table.rows[0].quick for column in overview.datasets)
+    optimistic = all(column.table.rows[0].optimistic for column in overview.datasets)
+    epoch = EPOCH["optimistic" if optimistic else report.score]
     return Grid(
-        f"Test scores at {EPOCH[report.score]}{' (not comparable)' if quick else ''}",
+        f"Test scores at {epoch}{' (not comparable)' if quick else ''}",
         headings,
         [list(line) for line in zip(*columns, strict=True)],
         [*_notes(overview), *_sources(overview)],
@@ -69,10 +76,22 @@ def _decimals(column: Column) -> int:
 def _notes(overview: Overview) -> Iterator[str]:
     places = defaultdict(list)
     for column in overview.datasets:
-        for note in caveats(column.table):
+        shared = common([row.variant.brief_changes for row in column.table.rows])
+        notes = {name: list(_own_notes(name, entry.row, shared)) for name, entry in column.entries.items()}
+        for note in caveats(column.table, notes):
             places[note.removesuffix(".") + "."].append(column.table.name)
     for note, names in places.items():
         yield note if len(names) == len(overview.datasets) else f"{'; '.join(names)}. {note}"
+
+
+def _own_notes(name: str, row: Row, shared: dict[str, Any]) -> Iterator[str]:
+    """A bare name would pass for the usual recipe, tuned at most. A label is the user's to explain."""
+    yield from (note for note in row.notes if note not in row.timings)
+    if not row.variant.title:
+        tuned = {key for key in row.tuned if not key.startswith(_PART_OF_A_METHOD)}
+        own = assignments(omit(row.variant.brief_changes, {*shared, *tuned, *_STATED_ELSEWHERE}))
+        if unnamed := [each for each in own if each not in name]:
+            yield f"trained with {', '.join(unnamed)}"
 
 
 def _sources(overview: Overview) -> Iterator[str]:
@@ -89,3 +108,4 @@ def _settings(overview: Overview) -> Iterator[str]:
                 settings = assignments(entry.row.variant.brief_changes)
                 if entry.row.variant.title or any(each not in name for each in settings):
                     yield spelt_out(f"{name} on {column.table.name}", entry.row, settings)
+                yield from (f"{name} on {column.table.name}: {each}." for each in entry.row.timings)
