@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 DEMO := --data-dir demo/data --runs-dir demo/runs
 
-.PHONY: install demo test test-quick test-lowest test-cluster gpu-check lint results picture
+.PHONY: install demo test test-quick test-lowest test-fusion test-cluster gpu-check lint results picture
 
 install: .venv/.installed
 
@@ -32,6 +32,10 @@ QUICK := tests/core tests/files tests/tasks tests/features tests/data/test_forma
 
 test-quick: install
 	$(BIN)/pytest $(PARALLEL) $(QUICK) $(PYTEST_ARGS)
+
+# Fusion against plain float64: thousands of random programs, and each of PyG's convolutions.
+test-fusion: install
+	GNNKIT_TEST_PROGRAMS=4000 $(BIN)/pytest --numprocesses auto tests/ops/lazy $(PYTEST_ARGS)
 
 test-lowest: .venv-lowest/.installed
 	.venv-lowest/bin/pytest $(PARALLEL) $(QUICK) $(PYTEST_ARGS)

@@ -64,7 +64,7 @@ def peak_of_an_epoch(path: Path, sampler: str | None) -> int:
 
     from gnnkit.batching.parts import Parts
     from gnnkit.training.checkpoint import Position
-    from gnnkit.training.engines.selection import make_engine
+    from gnnkit.training.engines.eager import make_engine
     from gnnkit.training.loop import Trainer
     from gnnkit.training.model import new_model
 

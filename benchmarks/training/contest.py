@@ -27,10 +27,12 @@ class Contestant:
         return self.pipe.recv()
 
 
-def start(library: str, keeps_memory: bool, case: Case, stack: ExitStack) -> Contestant:
+def start(
+    library: str, keeps_memory: bool, case: Case, stack: ExitStack, method: str = "spawn"
+) -> Contestant:
     for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[variable] = str(case.threads)
-    context, started = multiprocessing.get_context("spawn"), time.perf_counter()
+    context, started = multiprocessing.get_context(method), time.perf_counter()
     ours, theirs = context.Pipe()
     process = context.Process(target=serve, args=(library, keeps_memory, case, theirs), daemon=True)
     process.start()

@@ -10,17 +10,19 @@ from gnnkit.batching.parts import Parts
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Split
-from gnnkit.training.engines.eager import score
-from gnnkit.training.engines.selection import make_engine
+from gnnkit.models.plugins.fusion import use_fusion
+from gnnkit.plugins.finding import Plugins
+from gnnkit.training.engines.eager import make_engine, score
 from gnnkit.training.model import new_model
 
 
 class Training:
-    def __init__(self, dataset: Dataset, split: Split, spec: RunSpec) -> None:
+    def __init__(self, dataset: Dataset, split: Split, spec: RunSpec, plugins: Plugins = ()) -> None:
         parts = Parts(dataset, spec, torch.device("cpu"))
         parts.split, self.streams = split, parts.streams
         (self.train, statistics), self.val = parts.for_training(), parts.for_scoring("val")
-        model = new_model(spec, parts.schema, statistics, parts.device)
+        model = new_model(spec, parts.schema, statistics, parts.device, plugins)
+        use_fusion(model.network, "kernels")  # of a plug-in; a run would first compare it with plain torch
         self.network, self.engine, self.epochs = (
             model.network,
             make_engine(model, self.train),

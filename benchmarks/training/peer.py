@@ -14,6 +14,7 @@ from gnnkit.core.spec import RunSpec
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import GraphRecord, Split
 from gnnkit.data.schema import Field
+from gnnkit.plugins.finding import Plugins
 
 AGGREGATORS = ["mean", "max", "min", "std"]
 SCALERS = ["identity", "amplification", "attenuation"]
@@ -54,7 +55,7 @@ def gin_mlp(width: int) -> nn.Module:
 class PeerNetwork(nn.Module, ABC):
     def __init__(self, dataset: Dataset, spec: RunSpec, degrees: Tensor) -> None:
         super().__init__()
-        settings, schema, self.name = spec.settings.model, dataset.schema, spec.model.layer
+        settings, schema, self.name = spec.settings.model, dataset.schema, spec.model.layer or spec.model.name
         self.settings, self.target, self.degrees = settings, schema.targets[0], degrees
         widths = [settings.width] * settings.layers + [settings.last_width or settings.width]
         self.nodes, self.edges = input_map(schema.at("node", "input"), widths[0]), None
@@ -125,7 +126,7 @@ class PeerNetwork(nn.Module, ABC):
 class PeerTraining(ABC):
     network_class: type[PeerNetwork]
 
-    def __init__(self, dataset: Dataset, split: Split, spec: RunSpec) -> None:
+    def __init__(self, dataset: Dataset, split: Split, spec: RunSpec, plugins: Plugins = ()) -> None:
         self.weighted = dataset.schema.metric == "balanced-accuracy"
         target, size = dataset.schema.targets[0], spec.settings.train.batch_size
         train, val = ([tensors(dataset.graph(i), target) for i in part] for part in (split.train, split.val))

@@ -14,6 +14,7 @@ import gnnkit
 from gnnkit.core.allocator import keep_freed_memory
 from gnnkit.data.records import Split
 from gnnkit.experiment.plan import plan_runs
+from gnnkit.recipes.catalog import find_model
 
 WARM_UP_STEPS = 3
 PRODUCTS = ("aten::mm", "aten::addmm", "aten::bmm", "_Linear")
@@ -37,7 +38,7 @@ class Case:
 
 
 class Training(Protocol):
-    """Each library's module has a class of this name, built from (dataset, split, spec)."""
+    """Each library's module has a class of this name, built from (dataset, split, spec, plugins)."""
 
     network: Any
 
@@ -47,16 +48,17 @@ class Training(Protocol):
 
 
 def serve(library: str, keeps_memory: bool, case: Case, pipe: Connection) -> None:
+    """`library` names a module `in_LIBRARY` of this folder, or any module in full."""
     if keeps_memory:
         keep_freed_memory()
     dataset = gnnkit.load_dataset(case.dataset)
     split = dataset.split()
     if case.graphs:
         split = Split(split.train[: case.graphs], split.val[: max(case.graphs // 10, 1)], split.test)
-    module = importlib.import_module(f"benchmarks.training.in_{library}")
+    module = importlib.import_module(library if "." in library else f"benchmarks.training.in_{library}")
     spec = plan_runs(case.model, dataset, settings=case.settings)[0]
-    training: Training = module.Training(dataset, split, spec)
-    clock = time.process_time if case.in_cpu_time else time.perf_counter
+    training: Training = module.Training(dataset, split, spec, find_model(case.model).plugins)
+    clock, at_start = time.process_time if case.in_cpu_time else time.perf_counter, peak_memory()
 
     def epoch(steps: int | None = None) -> float:
         started = clock()
@@ -72,6 +74,7 @@ def serve(library: str, keeps_memory: bool, case: Case, pipe: Connection) -> Non
         "warm up": lambda: epoch(WARM_UP_STEPS),
         "epoch": epoch,
         "peak memory": peak_memory,
+        "memory above start-up": lambda: peak_memory() - at_start,
         "streams": lambda: training.streams,
         "product share": lambda: product_share(training),
     }

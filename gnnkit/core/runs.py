@@ -52,6 +52,10 @@ class Environment(msgspec.Struct, frozen=True):
     versions: dict[str, str]
 
 
+# Of a user's layer or model: generated kernels, or only its linear maps moved from edges to nodes.
+Fusion = Literal["kernels", "maps"]
+
+
 class EngineChoice(msgspec.Struct, frozen=True):
     """How a run's steps are taken. On a GPU, `reason` says why they are not captured."""
 
@@ -59,10 +63,16 @@ class EngineChoice(msgspec.Struct, frozen=True):
     reason: str | None = None
     fell_back: bool = False  # a faster engine should have worked
     kernels_refused: bool = False  # so the reference operations ran in their place
+    fusion: Fusion | None = None
+    why_unfused: str | None = None  # where fusion was tried
 
     @property
     def title(self) -> str:
-        return f"{self.name} on the reference operations" if self.kernels_refused else self.name
+        if self.kernels_refused:
+            return f"{self.name} on the reference operations"
+        return {"kernels": f"{self.name} and fused", "maps": f"{self.name} with moved linear maps"}.get(
+            self.fusion or "", self.name
+        )
 
 
 class Epoch(Keyed, frozen=True, omit_defaults=True):

@@ -13,6 +13,7 @@ from gnnkit.core.runs import Which, one_run
 from gnnkit.data.records import PARTS, Part
 from gnnkit.experiment.evaluate import named_code
 from gnnkit.experiment.own_data import own_dataset
+from gnnkit.models.plugins.fusion import use_fusion
 from gnnkit.models.plugins.model import UsersNetwork
 from gnnkit.plugins.naming import Names
 from gnnkit.training import model as stored
@@ -27,6 +28,7 @@ def load_model(
     `model` names the run's plug-ins again. A run that `train` has just returned needs none.
     """
     network = _load(run, checkpoint, model, gpu).network
+    use_fusion(network, None)  # the caller may look inside it in ways that no comparison has tried
     return network.model if isinstance(network, UsersNetwork) else network
 
 

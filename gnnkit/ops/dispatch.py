@@ -3,6 +3,7 @@
 import functools
 import importlib
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -14,6 +15,9 @@ from gnnkit.ops import reference
 
 _TRITON_DEVICES = ("cuda",)
 
+# While a user's code is fused, a kernel's arguments may be lazy tensors.
+kernel_wrapper: ContextVar[Callable[..., Any] | None] = ContextVar("kernel_wrapper", default=None)
+
 
 def implementation(operation: str, backend: Backend, like: Tensor) -> Callable[..., Any]:
     """The backend's own version of an operation on tensors like this one, or else the reference."""
@@ -21,6 +25,11 @@ def implementation(operation: str, backend: Backend, like: Tensor) -> Callable[.
 
 
 def fused_implementation(operation: str, backend: Backend, like: Tensor) -> Callable[..., Any] | None:
+    kernel, wrap = _kernel(operation, backend, like), kernel_wrapper.get()
+    return wrap(operation, kernel) if kernel and wrap else kernel
+
+
+def _kernel(operation: str, backend: Backend, like: Tensor) -> Callable[..., Any] | None:
     # torch.func wraps tensors in its own, which no kernel can read.
     if not like.dtype.is_floating_point or torch._C._are_functorch_transforms_active():
         return None

@@ -73,13 +73,13 @@ class Blame:
         places += [(file, int(line)) for file, line in re.findall(r'File "(.+)", line (\d+)', trace)]
         said = re.sub(rf"{PREFIX}\w+\.?", "", str(error)).strip()
         cause = said if isinstance(error, GnnkitError) else f"{type(error).__name__}: {said}".rstrip(": ")
-        place = self._innermost(places) or self._innermost(_definition(function))
+        place = self.innermost(places) or self.innermost(_definition(function))
         about = error.about if isinstance(error, InputError) else ()
         if place is None or (self._installed and isinstance(error, GnnkitError)):  # a matter of settings
             return kind(f"{self._name}: {cause}", about=about)
         return at_place(cause, place, kind, about)
 
-    def _innermost(self, places: Iterable[Place]) -> Place | None:
+    def innermost(self, places: Iterable[Place]) -> Place | None:
         own = [place for place in places if any(map(Path(place[0]).is_relative_to, self._homes))]
         return own[-1] if own else None
 

@@ -1,5 +1,6 @@
 """A network with its task: new from a spec, or as a finished run left it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -9,19 +10,21 @@ from gnnkit.batching.statistics import Statistics
 from gnnkit.core.calls import names_code
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
-from gnnkit.core.runs import RunFolder, Which
+from gnnkit.core.runs import Fusion, RunFolder, Which
 from gnnkit.core.seeds import derive_seed
 from gnnkit.core.spec import RunSpec
 from gnnkit.data.schema import Schema
 from gnnkit.features.registry import with_traits
 from gnnkit.models.build import Builder, count_parameters
 from gnnkit.models.network import Network
+from gnnkit.models.plugins.fusion import use_fusion
 from gnnkit.nn.modules import use_backend
 from gnnkit.plugins.finding import Plugins
 from gnnkit.plugins.functions import UsersFunction
 from gnnkit.recipes.model_classes import revision_of
 from gnnkit.tasks.task import Task
 from gnnkit.training.checkpoint import Header, load_checkpoint
+from gnnkit.training.runtime import describe_environment
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Model:
     header: Header
     network: Network
     task: Task
+    new_network: Callable[[], Network]  # as the run's was before its first step
 
     @property
     def params(self) -> int:
@@ -37,6 +41,13 @@ class Model:
     @property
     def settings(self) -> dict[str, object]:
         return self.header.spec.settings.flat() | {"model.width": self.header.width}
+
+    def twin(self, fusion: Fusion | None) -> "Model":
+        """With the same weights, in a network that has seen no batch."""
+        network = self.new_network()
+        network.load_state_dict(self.network.state_dict())
+        use_fusion(network, fusion)
+        return Model(self.header, network, self.task, self.new_network)
 
 
 def new_model(
@@ -56,13 +67,17 @@ def new_model(
     builder = Builder(spec.model, spec.settings.model, seen, statistics, task.outputs, plugins)
     builder.refuse_idle(spec.changes)
     width = width or builder.choose_width()
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(derive_seed(spec.seed, "init", spec.fold))
-        network = builder.build(width)
-    use_backend(network, spec.settings.train.backend)
+
+    def new_network() -> Network:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive_seed(spec.seed, "init", spec.fold))
+            network = builder.build(width)
+        use_backend(network, spec.settings.train.backend)
+        return network.to(device)
+
     version = max(2 if spec.settings.data.standardise else 1, schema.format_version)
     header = Header(format_version=version, spec=spec, schema=schema, statistics=statistics, width=width)
-    return Model(header, network.to(device), task.to(device))
+    return Model(header, new_network(), task.to(device), new_network)
 
 
 def on_reference(spec: RunSpec) -> RunSpec:
@@ -84,8 +99,16 @@ def load_model(run: RunFolder, device: torch.device, which: Which = "best", plug
     spec = on_reference(header.spec) if refused else header.spec
     model = new_model(spec, header.schema, header.statistics, device, plugins, header.width)
     model.network.load_state_dict(tensors["weights"])
-    model.network.eval()
+    use_fusion(model.network.eval(), _proven_fusion(run, device))
     return model
+
+
+def _proven_fusion(run: RunFolder, device: torch.device) -> Fusion | None:
+    """The run's, on the hardware and versions where it was compared with plain torch."""
+    if (fusion := run.result().engine.fusion) is None:
+        return None
+    then = run.info().environment
+    return fusion if then == describe_environment(device, then.threads) else None
 
 
 def schema_difference(trained: Schema, other: Schema, *roles: str) -> str | None:

@@ -197,7 +197,7 @@ def _resumed(
     model.network.load_state_dict(tensors["weights"])
     if isinstance(train, Sampler):
         train.restore(tensors.get("sampler", {}))
-    engine, chosen = choose_engine(model, train, val, device, None if changes else info.engine)
+    engine, chosen = choose_engine(model, train, val, device, info.engine, is_elsewhere=bool(changes))
     engine.restore_optimiser(tensors["optimiser"])
     if chosen.title != info.engine.title:
         because = f", since {chosen.reason}" if chosen.reason else ""

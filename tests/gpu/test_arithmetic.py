@@ -5,7 +5,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from gnnkit.ops import dispatch
-from gnnkit.training.engines.selection import make_engine
+from gnnkit.training.engines.eager import make_engine
 from gnnkit.training.precision import products_in
 from gnnkit.training.runtime import exact_arithmetic
 from tests.gpu.setups import set_up

@@ -9,7 +9,8 @@ from gnnkit.training.engines import captured, selection
 from gnnkit.training.engines.captured import CapturedEngine
 from gnnkit.training.engines.cuda_graphs import refusing_to_wait
 from gnnkit.training.engines.dry_run import WithoutDropout, untouched
-from gnnkit.training.engines.selection import choose_engine, make_engine
+from gnnkit.training.engines.eager import make_engine
+from gnnkit.training.engines.selection import choose_engine
 from gnnkit.training.runtime import seed_torch
 from tests.gpu.setups import CAPTURED, CASES, set_up
 from tests.models.toys import NUMBERS, TYPES, suited, toy

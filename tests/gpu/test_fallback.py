@@ -96,8 +96,8 @@ def test_the_check_leaves_a_samplers_state_alone(train, eagerly, sampler):
 @pytest.mark.parametrize("base", ["Layer", "GCN"])
 def test_a_users_layer_is_padded_only_if_it_says_so(device, train, base):
     silent = train(plugin(declaration="", base=base), epochs=1).result
-    assert silent.engine == EngineChoice(reason="Mine does not accept padded batches")
-    assert train(plugin(base=base), epochs=1).result.engine == EngineChoice("captured")
+    assert silent.engine == EngineChoice(reason="Mine does not accept padded batches", fusion="maps")
+    assert train(plugin(base=base), epochs=1).result.engine == EngineChoice("captured", fusion="maps")
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from gnnkit.data.records import GraphColumns
 from gnnkit.data.schema import MISSING_CLASS, Field, Schema, numbered
 from gnnkit.ops import ranges
 from gnnkit.training.engines.captured import padder_for
-from gnnkit.training.engines.selection import make_engine
+from gnnkit.training.engines.eager import make_engine
 from tests.gpu.setups import CAPTURED, set_up
 from tests.models.toys import suited, toy
 

@@ -11,7 +11,7 @@ from gnnkit.core.names import normalise
 from gnnkit.core.settings import flatten
 from gnnkit.data.dataset import Dataset
 from gnnkit.datasets.generation.generate import generate
-from gnnkit.diagnostics.check import faults, link_faults, notes
+from gnnkit.diagnostics.check import faults, fusion, link_faults, notes
 from gnnkit.diagnostics.check.subject import CPU, Subject
 from gnnkit.experiment.first_batch import Trials
 from gnnkit.experiment.plan import plan_runs
@@ -19,6 +19,7 @@ from gnnkit.plugins.blame import PluginFailed
 from gnnkit.plugins.shelf import Shelf
 from gnnkit.recipes.catalog import find_model
 from gnnkit.recipes.model_classes import WHOLE
+from gnnkit.training.engines.fusing import may_fuse
 from gnnkit.training.runtime import repeatable
 
 _FOR_LINKS: dict[str, Any] = {"task": "link", "link_split": [80, 10, 10], "metric": "accuracy"}
@@ -97,6 +98,8 @@ def _examine(build: Callable[[Mapping[str, Any]], Subject]) -> Iterator[Check]:
             compared.append(Check(name, None, obstacle) if obstacle else _judged(name, test, subject))
     is_comparable = not of_links and all(each.passed and not each.note for each in compared)
     remarks = list(_notes(subject, build)) if is_comparable and not subject.fits_beforehand else []
+    if may_fuse(subject.model) and all(each.passed for each in compared):
+        remarks += [Check(name, True, detail, note=True) for name, detail in fusion.describe(subject)]
 
     yield from compared
     # This comes after every comparison, since a NaN would stay in batch norm's statistics.

@@ -67,6 +67,7 @@ class Subject:
         self.spec, self.dataset, self.plugins = spec, dataset, plugins
         self._parts = parts = Parts(dataset, spec, CPU, plugins=plugins)
         train, statistics = parts.for_training()
+        self.train = train
         self.schema, self.model = parts.schema, new_model(spec, parts.schema, statistics, CPU, plugins)
         self.network = self.model.network
         torch.default_generator.manual_seed(spec.seed)

@@ -11,6 +11,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.graph import Graph
 from gnnkit.models.arguments import require_arguments
 from gnnkit.models.network import Model
+from gnnkit.models.plugins.fusion import Fusable
 from gnnkit.models.plugins.library_layer import as_layer
 from gnnkit.models.plugins.loading import edges_hint, is_lazy, load
 from gnnkit.nn import Context, Layer, UnsuitableWidth
@@ -40,7 +41,7 @@ def _adapted(cls: type[nn.Module]) -> type[Layer]:
 def _guarded(layer: type[Layer], written: type[nn.Module], blame: Blame) -> type[Layer]:
     """`written` is the user's class, which `layer` is or wraps."""
 
-    class Guarded(layer):  # type: ignore[valid-type,misc]
+    class Guarded(layer, Fusable):  # type: ignore[valid-type,misc]
         accepts_padding = layer.accepts_padding
 
         @functools.wraps(layer.__init__)  # type: ignore[misc]
@@ -57,7 +58,8 @@ def _guarded(layer: type[Layer], written: type[nn.Module], blame: Blame) -> type
             # The stack still needs these for the residual, so a layer that works in place gets copies.
             h, e = h.clone(), e.clone() if e is not None and self.updates_edges else e
             with blame.while_running(written.forward, functools.partial(edges_hint, e is not None)):
-                return _checked(super().__call__(g, h, e), g, self._gnnkit_context, self.updates_edges)
+                returned = self._gnnkit_call(super().__call__, g, h, e)
+                return _checked(returned, g, self._gnnkit_context, self.updates_edges)
 
     Guarded.__name__ = Guarded.__qualname__ = written.__name__
     return Guarded

@@ -13,6 +13,7 @@ from gnnkit.graph import Graph
 from gnnkit.models.arguments import require_arguments
 from gnnkit.models.context import ModelContext
 from gnnkit.models.network import Model, Network, Output
+from gnnkit.models.plugins.fusion import Fusable
 from gnnkit.models.plugins.loading import edges_hint, is_lazy, load
 from gnnkit.models.plugins.pyg_model import as_model, batch_hint
 from gnnkit.nn import Layer, UnsuitableWidth
@@ -20,7 +21,7 @@ from gnnkit.plugins.blame import Blame
 from gnnkit.plugins.finding import Plugin
 
 
-class UsersNetwork(Network):
+class UsersNetwork(Network, Fusable):
     """It holds the user's `Model` and does not subclass it, so that their names cannot clash."""
 
     model: Model
@@ -64,7 +65,7 @@ def _guarded(model: type[Model], written: type[nn.Module], blame: Blame) -> type
 
         def forward(self, g: Graph) -> Output:
             with blame.while_running(written.forward, self._hint):
-                return Output(_checked(self.model(g), g, self._outputs))
+                return Output(_checked(self._gnnkit_call(self.model, g), g, self._outputs))
 
     Guarded.__name__ = Guarded.__qualname__ = written.__name__
     return Guarded

@@ -10,7 +10,11 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from gnnkit import ops
+from gnnkit.batching.batch import BatchSource
+from gnnkit.batching.samplers.sampler import Sampler
+from gnnkit.training.checkpoint import Tensors, snapshot
 from gnnkit.training.engines.eager import EagerEngine
+from gnnkit.training.memory import is_out_of_memory
 from gnnkit.training.runtime import seed_torch
 
 _GRADIENT = "the gradient of "
@@ -18,6 +22,20 @@ _TOLERANCE = 1e-3
 # Rounding can put a value on the other side of a ReLU or a maximum, which moves a gradient far more.
 _GRADIENT_TOLERANCE = 5e-2
 _ZERO = 1e-6
+
+
+class Unchecked(Exception):
+    pass
+
+
+@contextmanager
+def sampler_untouched(train: BatchSource) -> Iterator[None]:
+    state = snapshot(train.state()) if isinstance(train, Sampler) else {}
+    try:
+        yield
+    finally:
+        if isinstance(train, Sampler):
+            train.restore(state)
 
 
 @contextmanager
@@ -93,3 +111,25 @@ def difference(found: Mapping[str, Tensor], expected: Mapping[str, Tensor]) -> s
         if error > allowed:
             return f"{name} is off by {error:.2g} in {size:.2g}"
     return None
+
+
+def why_not(faster: str, step: Callable[[], Tensors], reference_step: Callable[[], Tensors]) -> str | None:
+    try:
+        expected = reference_step()
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        raise Unchecked("the reference step does not fit in memory, so nothing is checked") from error
+    try:
+        found = difference(step(), expected)
+        return found and f"{faster} differ from the reference: {found}"
+    except Exception as error:
+        return f"{faster} cannot run: {summary(error)}"
+
+
+def summary(error: BaseException) -> str:
+    """A failure within a capture is followed by one at its end, which says less."""
+    while "previous error during capture" in str(error) and error.__context__:
+        error = error.__context__
+    first_line = str(error).strip().partition("\n")[0]
+    return "out of memory" if is_out_of_memory(error) else f"{type(error).__name__}: {first_line}"

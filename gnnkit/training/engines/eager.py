@@ -8,13 +8,16 @@ import torch
 from torch import Tensor
 
 from gnnkit.batching.batch import Batch, BatchSource
+from gnnkit.batching.samplers.sampler import Sampler
 from gnnkit.core.spec import OptimSettings, Precision
 from gnnkit.data.schema import Level
 from gnnkit.models.network import Network
 from gnnkit.nn.auxiliary import collecting_losses
 from gnnkit.tasks.task import Score, Task
 from gnnkit.training.engines.adam import Adam
+from gnnkit.training.model import Model
 from gnnkit.training.precision import products_in
+from gnnkit.training.sampled import WithSampler
 
 
 class TrainingPass(NamedTuple):
@@ -88,6 +91,12 @@ class EagerEngine:
             name, _, key = label.rpartition("/")
             # In place, since a captured step goes on using this very memory.
             self.optimiser.state_of(self.parameters[name])[key].copy_(value)
+
+
+def make_engine(model: Model, train: BatchSource, precision: Precision | None = None) -> EagerEngine:
+    network = WithSampler(model.network, train) if isinstance(train, Sampler) else model.network
+    settings = model.header.spec.settings
+    return EagerEngine(network, model.task, settings.optim, precision or settings.train.precision)
 
 
 @contextmanager

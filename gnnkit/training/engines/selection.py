@@ -1,9 +1,9 @@
 """Chooses a run's engine: the fastest that can be built, and that agrees with the eager reference."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 
 import torch
+from msgspec import structs
 
 from gnnkit.batching.batch import BatchSource
 from gnnkit.batching.links import PairBatches
@@ -11,20 +11,27 @@ from gnnkit.batching.parts import switch_backend
 from gnnkit.batching.samplers.sampler import Sampler
 from gnnkit.batching.whole import Resident, WholeGraphs
 from gnnkit.core.progress import log
-from gnnkit.core.runs import EngineChoice
-from gnnkit.core.spec import Backend, Precision
+from gnnkit.core.runs import EngineChoice, Fusion
+from gnnkit.core.spec import Backend
 from gnnkit.models.network import Network
+from gnnkit.models.plugins.fusion import use_fusion
 from gnnkit.nn import Layer
 from gnnkit.nn.modules import use_backend
 from gnnkit.ops.dispatch import why_no_triton
-from gnnkit.training.checkpoint import Tensors, snapshot
+from gnnkit.training.checkpoint import Tensors
 from gnnkit.training.engines.captured import CapturedEngine, padder_for
 from gnnkit.training.engines.cuda_graphs import Capturer, capturer_for
-from gnnkit.training.engines.dry_run import difference, rehearse
-from gnnkit.training.engines.eager import EagerEngine, run_over
-from gnnkit.training.memory import is_out_of_memory
+from gnnkit.training.engines.dry_run import (
+    Unchecked,
+    difference,
+    rehearse,
+    sampler_untouched,
+    summary,
+    why_not,
+)
+from gnnkit.training.engines.eager import EagerEngine, make_engine, run_over
+from gnnkit.training.engines.fusing import may_fuse, why_unfused
 from gnnkit.training.model import Model
-from gnnkit.training.sampled import WithSampler
 
 # Batch norm over fewer graphs magnifies rounding.
 _FEWEST_COMPARED = 16
@@ -34,34 +41,46 @@ class Disagreement(Exception):
     pass
 
 
-def make_engine(model: Model, train: BatchSource, precision: Precision | None = None) -> EagerEngine:
-    network = WithSampler(model.network, train) if isinstance(train, Sampler) else model.network
-    settings = model.header.spec.settings
-    return EagerEngine(network, model.task, settings.optim, precision or settings.train.precision)
-
-
 def choose_engine(
-    model: Model, train: BatchSource, val: BatchSource, device: torch.device, kept: EngineChoice | None = None
+    model: Model,
+    train: BatchSource,
+    val: BatchSource,
+    device: torch.device,
+    earlier: EngineChoice | None = None,
+    *,
+    is_elsewhere: bool = False,
 ) -> tuple[EagerEngine, EngineChoice]:
-    """`kept` is this run's earlier choice in the same environment. It stands without another comparison,
-    whose outcome would depend on the step at which the run was stopped.
+    """`earlier` is this run's choice before it was stopped. In the same environment it stands without another
+    comparison, whose outcome would depend on the step. A run that began unfused stays so in any.
     """
-    capturer = capturer_for(device)
-    if capturer is None:
-        return make_engine(model, train), EngineChoice()
-    choice = _check_triton(model, device) or kept or _first_choice(model, train, val)
+    capturer, kept = capturer_for(device), None if is_elsewhere else earlier
+    choice = EngineChoice()
+    if capturer is not None:
+        choice = _check_triton(model, device) or kept or _first_choice(model, train, val)
     if choice.kernels_refused:
         _switch("torch", model, train, val)
+    elif earlier and (kept or not earlier.fusion):
+        choice = structs.replace(choice, fusion=earlier.fusion, why_unfused=earlier.why_unfused)
+    elif may_fuse(model):
+        fusion: Fusion = "maps" if capturer else "kernels"
+        why = why_unfused(fusion, model, train)
+        choice = structs.replace(choice, fusion=None if why else fusion, why_unfused=why)
+        if why:
+            log.warning("Training without fusion, since %s", why)
+    use_fusion(model.network, choice.fusion)
+    if capturer is None:
+        return make_engine(model, train), choice
     if choice.name == "captured":
         try:
             engine = _captured(model, train, val, capturer, compare=kept is None)
         except Disagreement as error:
-            choice = EngineChoice(reason=str(error), fell_back=True)
+            reason = str(error)
         except Exception as error:  # a fault that is not the capture's will show again in the eager step
-            choice = EngineChoice(reason=f"the step cannot be captured: {_summary(error)}", fell_back=True)
+            reason = f"the step cannot be captured: {summary(error)}"
         else:
             log.info("Engine: captured, at %d padded sizes", len(engine.steps.padder.sizes))
             return engine, choice
+        choice = structs.replace(choice, name="eager", reason=reason, fell_back=True)
     (log.warning if choice.fell_back else log.info)("Engine: %s, since %s", choice.title, choice.reason)
     return make_engine(model, train), choice
 
@@ -106,18 +125,11 @@ def _check_triton(model: Model, device: torch.device) -> EngineChoice | None:
 
 def _check_kernels(model: Model, train: BatchSource) -> EngineChoice | None:
     try:
-        expected = _first_step("torch", model, train)
-    except Exception as error:
-        if not is_out_of_memory(error):
-            raise
-        return EngineChoice(
-            reason="the reference step does not fit in memory, so nothing is checked", fell_back=True
+        reason = why_not(
+            "the kernels", *(partial(_first_step, each, model, train) for each in ("auto", "torch"))
         )
-    try:
-        found = difference(_first_step("auto", model, train), expected)
-        reason = found and f"the kernels differ from the reference: {found}"
-    except Exception as error:
-        reason = f"the kernels cannot run: {_summary(error)}"
+    except Unchecked as error:
+        return EngineChoice(reason=str(error), fell_back=True)
     return _without_kernels(reason) if reason else None
 
 
@@ -128,20 +140,10 @@ def _without_kernels(reason: str) -> EngineChoice:
 def _first_step(backend: Backend, model: Model, train: BatchSource) -> Tensors:
     _switch(backend, model, train)
     try:
-        with _sampler_untouched(train):
+        with sampler_untouched(train):
             return rehearse(make_engine(model, train, "float32"), next(train.epoch()))
     finally:
         _switch("auto", model, train)
-
-
-@contextmanager
-def _sampler_untouched(train: BatchSource) -> Iterator[None]:
-    state = snapshot(train.state()) if isinstance(train, Sampler) else {}
-    try:
-        yield
-    finally:
-        if isinstance(train, Sampler):
-            train.restore(state)
 
 
 def _captured(
@@ -184,11 +186,3 @@ def _check_replays(engine: CapturedEngine, val: WholeGraphs) -> None:
 def _expect(what: str, found: Tensors, expected: Tensors) -> None:
     if detail := difference(found, expected):
         raise Disagreement(f"{what}: {detail}")
-
-
-def _summary(error: BaseException) -> str:
-    """A failure within a capture is followed by one at its end, which says less."""
-    while "previous error during capture" in str(error) and error.__context__:
-        error = error.__context__
-    first_line = str(error).strip().partition("\n")[0]
-    return "out of memory" if is_out_of_memory(error) else f"{type(error).__name__}: {first_line}"

@@ -1,0 +1,1 @@
+"""Unchanged layers, fused by gnnkit, against eager and compiled PyG."""

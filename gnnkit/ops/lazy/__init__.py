@@ -1,0 +1,1 @@
+"""Fusion of users' layers: gathered rows stay an expression until a kernel is generated for it."""

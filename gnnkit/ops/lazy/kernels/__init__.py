@@ -1,0 +1,1 @@
+"""From a program to machine code, by the LLVM that numba brings."""
