@@ -29,6 +29,7 @@ from gnnkit.reporting.warnings import (
     about_runs,
     about_sources,
     about_table,
+    about_targets,
 )
 
 _COLUMNS = ("dataset", "target")
@@ -88,7 +89,12 @@ def report(
 
     printed = [row for table in tables for row in table.rows]
     warnings = [*sources.warnings, *about_runs(found, groups), *about_folds(groups), *about_datasets(printed)]
-    warnings += [*unmatched, *about_sources(rows), *about_choices(rows)]
+    warnings += [
+        *unmatched,
+        *about_sources(rows),
+        *about_choices(rows),
+        *distinct(about_targets(rows, which)),
+    ]
     for table in tables:
         warnings += about_table(table, selection)
     overview = None

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from gnnkit.core.ids import short
+from gnnkit.core.runs import Which
 from gnnkit.core.settings import format_setting
 from gnnkit.core.text import counted
 from gnnkit.experiment.protocols import Group
@@ -80,6 +81,24 @@ def about_choices(rows: list[Row]) -> Iterator[str]:
         for row in own
         if (row.table_key, row.variant.method) not in decided
     )
+
+
+def about_targets(rows: list[Row], score: Which) -> Iterator[str]:
+    """A user's metric may fail where a model does, as a correlation of equal values, which flatters it."""
+    splits = defaultdict(list)
+    for row in rows:
+        for _, run in row.finished if row.measure.is_users else ():
+            test = run.test_details if score == "best" else run.test_details_last_epoch
+            for part, scored in (("validation", run.val_details), ("test", test)):
+                splits[row.table_key, run.spec.fold, part].append((row, scored))
+    for (*_, part), runs in splits.items():
+        every = distinct(target for _, scored in runs for target in scored)
+        for row, scored in runs:
+            if scored and (lacking := [target for target in every if target not in scored]):
+                yield (
+                    f"{row.dataset}: a {part} score of {row.name} leaves out {some(lacking)}, "
+                    f"which others count, since {row.metric} gave NaN"
+                )
 
 
 def about_table(table: Table, selection: Selection) -> Iterator[str]:

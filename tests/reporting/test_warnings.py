@@ -72,3 +72,26 @@ def test_a_table_without_the_baseline():
 def test_other_datasets_may_have_other_budgets_seeds_and_caps():
     write_row("gcn", [1.0], dataset="cluster", changes={"train.epochs": 5}, result={"params": 9})
     assert report().warnings == []
+
+
+@pytest.mark.parametrize(
+    ("field", "score", "part"),
+    [
+        ("test_details", "best", "test"),
+        ("test_details_last_epoch", "last", "test"),
+        ("val_details", "best", "validation"),
+    ],
+)
+def test_a_users_metric_that_drops_a_target_for_one_model_only_is_warned_of(field, score, part):
+    def write(model, fold, scored):
+        spec = make_spec(model, dataset="assay", fold=fold, folds=2, protocol="k-fold")
+        write_result(spec, 0.5, metric="my.py:spearman", higher_is_better=True, **{field: scored})
+
+    for model in ("gcn", "gin"):
+        write(model, 0, {"logP": 0.9, "mass": 0.1})
+        write(model, 1, {"logP": 0.9})  # no model can be scored on this fold's masses
+    assert report(score=score).warnings == []
+    write("gin", 0, {"logP": 0.9})
+    assert report(score=score).warnings == [
+        f"assay: a {part} score of gin leaves out mass, which others count, since my.py:spearman gave NaN"
+    ]
