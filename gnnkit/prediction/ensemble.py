@@ -160,8 +160,9 @@ class Ensemble:
             # Of two classes, always the positive one's probability, so that rows can be ranked by it.
             positive = self.target.positive_class(at)
             by_run = by_run[:, np.arange(len(chosen)), chosen if positive is None else positive]
-        spread = [by_run.std(axis=0, ddof=1)] if len(by_run) > 1 else []
-        mean = by_run.mean(axis=0)
+        mean, freedom = by_run.mean(axis=0), len(by_run) - 1
+        # In `hypot`, no square overflows or vanishes.
+        spread = [np.hypot.reduce(by_run - mean) / np.sqrt(freedom)] if freedom else []
         bounds = [mean - self.margins[at], mean + self.margins[at]] if self.margins else []
         return [*columns, *(each.tolist() for each in (mean, *spread, *bounds))]
 

@@ -21,8 +21,8 @@ BOLD_MEANS = f"Bold: not significantly worse than the best row, at the {LEVEL:.0
 
 EPOCH = {"best": "the best validation epoch", "last": "the last epoch", "optimistic": "an optimistic epoch"}
 _CONFIDENCE = f"{1 - LEVEL:.0%}"
-MOST_DECIMALS = 10
 _NOT_IN_BRIEF = frozenset({"params", "n", "val", "best of", "epochs", "s/epoch", "published"})
+_MOST_DECIMALS, _LARGEST_IN_FULL = 10, 1e12
 
 
 class Cell(NamedTuple):
@@ -58,19 +58,19 @@ def table_grids(table: Table, report: Report) -> Iterator[Grid]:
 
 
 def columns(table: Table) -> dict[str, list[Cell]]:
-    decimals, tuned = _decimals(table), _tuned(table)
+    form, tuned = _number_form(table), _tuned(table)
     uneven = any(row.difference and row.difference.pairs < row.n for row in table.rows)
     makers: dict[str, Callable[[Row], Cell]] = {
         "model": lambda row: Cell(row.name),
         "params": lambda row: Cell(f"{row.params:,}", row.params),
         "n": lambda row: Cell(str(row.n), row.n),
-        "val": lambda row: _validation(row, decimals) if tuned else Cell(),
+        "val": lambda row: _validation(row, form) if tuned else Cell(),
         "best of": lambda row: Cell(str(row.trials), row.trials) if tuned and row.winner else Cell(),
-        "mean ± std": lambda row: _score(row, decimals),
-        f"{_CONFIDENCE} CI": lambda row: Cell() if table.paired else _margin(row, decimals),
+        "mean ± std": lambda row: _score(row, form),
+        f"{_CONFIDENCE} CI": lambda row: Cell() if table.paired else _margin(row, form),
         "pairs": lambda row: _pairs(row) if uneven else Cell(),
-        "difference": lambda row: _difference(row, decimals),
-        f"its {_CONFIDENCE} CI": lambda row: _difference_interval(row, decimals),
+        "difference": lambda row: _difference(row, form),
+        f"its {_CONFIDENCE} CI": lambda row: _difference_interval(row, form),
         "p": lambda row: Cell("ref") if row is table.reference and _tested(table) else _p(row.p_holm),
         "epochs": lambda row: Cell(f"{row.epochs:.0f}", row.epochs),
         "s/epoch": lambda row: Cell(_seconds(row.seconds_per_epoch), row.seconds_per_epoch),
@@ -103,9 +103,9 @@ def main_grid(table: Table, report: Report, *, brief: bool = False) -> Grid:
 
 
 def pivot_grid(pivot: Pivot, table: Table, report: Report) -> Grid:
-    decimals = _decimals(table)
+    form = _number_form(table)
     lines = [
-        [Cell(label), *(_score(row, decimals) if row else Cell() for row in rows)]
+        [Cell(label), *(_score(row, form) if row else Cell() for row in rows)]
         for label, rows in pivot.lines.items()
     ]
     notes = list(table_notes(table))
@@ -124,42 +124,47 @@ def title(table: Table, report: Report, detail: str = "") -> str:
     return f"{name}: test {table.metric} at {epoch}{detail} ({direction} is better)"
 
 
-def _decimals(table: Table) -> int:
-    """The usual number, or more where the smallest mean would keep under three digits."""
+def _number_form(table: Table) -> str:
+    """The usual decimals, or more where the smallest mean would keep under three digits."""
     smallest = min((abs(row.mean) for row in table.rows if row.mean), default=1.0)
-    needed = min(2 - math.floor(math.log10(smallest)), MOST_DECIMALS)
-    return 2 if table.measure.in_percent else max(4, needed)
+    decimals = 2 if table.measure.in_percent else max(4, 2 - math.floor(math.log10(smallest)))
+    return fixed_or_scientific(decimals, smallest)
 
 
-def _score(row: Row, decimals: int) -> Cell:
-    spread = "" if row.std is None else f" ± {row.std:.{decimals}f}"
-    return Cell(f"{row.mean:.{decimals}f}{spread}", row.mean, row.bold)
+def fixed_or_scientific(decimals: int, smallest: float) -> str:
+    """A format for `format`. Errors in joules or in molecules a litre need an exponent."""
+    return f".{decimals}f" if decimals <= _MOST_DECIMALS and smallest < _LARGEST_IN_FULL else ".3e"
 
 
-def _margin(row: Row, decimals: int) -> Cell:
+def _score(row: Row, form: str) -> Cell:
+    spread = "" if row.std is None else f" ± {row.std:{form}}"
+    return Cell(f"{row.mean:{form}}{spread}", row.mean, row.bold)
+
+
+def _margin(row: Row, form: str) -> Cell:
     if row.interval is None:
         return Cell()
     half = row.interval[1] - row.mean
-    return Cell(f"±{half:.{decimals}f}", half)
+    return Cell(f"±{half:{form}}", half)
 
 
-def _validation(row: Row, decimals: int) -> Cell:
-    return Cell() if row.val is None else Cell(f"{row.val:.{decimals}f}", row.val)
+def _validation(row: Row, form: str) -> Cell:
+    return Cell() if row.val is None else Cell(f"{row.val:{form}}", row.val)
 
 
 def _pairs(row: Row) -> Cell:
     return Cell(str(row.difference.pairs), row.difference.pairs) if row.difference else Cell()
 
 
-def _difference(row: Row, decimals: int) -> Cell:
-    return Cell(f"{row.difference.mean:+.{decimals}f}", row.difference.mean) if row.difference else Cell()
+def _difference(row: Row, form: str) -> Cell:
+    return Cell(f"{row.difference.mean:+{form}}", row.difference.mean) if row.difference else Cell()
 
 
-def _difference_interval(row: Row, decimals: int) -> Cell:
+def _difference_interval(row: Row, form: str) -> Cell:
     if not row.difference or not row.difference.interval:
         return Cell()
     low, high = row.difference.interval
-    return Cell(f"{low:+.{decimals}f} to {high:+.{decimals}f}", low)
+    return Cell(f"{low:+{form}} to {high:+{form}}", low)
 
 
 def _p(p: float | None) -> Cell:

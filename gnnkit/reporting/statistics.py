@@ -14,20 +14,25 @@ def mean(scores: Sequence[float]) -> float:
     return scores[0] + math.fsum(each - scores[0] for each in scores) / len(scores)
 
 
-def _variance(scores: Sequence[float], ddof: int = 1) -> float:
+def _spread(scores: Sequence[float], ddof: int = 1) -> float:
+    """By `hypot`, in which no square overflows or vanishes."""
     centre = mean(scores)
-    return math.fsum((each - centre) ** 2 for each in scores) / (len(scores) - ddof)
+    return math.hypot(*(each - centre for each in scores)) / math.sqrt(len(scores) - ddof)
+
+
+def _standard_error(scores: Sequence[float]) -> float:
+    return _spread(scores) / math.sqrt(len(scores))
 
 
 def deviation(scores: Sequence[float], ddof: int = 1) -> float | None:
     """None for a single score, whose spread is unknown rather than zero."""
-    return math.sqrt(_variance(scores, ddof)) if len(scores) > 1 else None
+    return _spread(scores, ddof) if len(scores) > 1 else None
 
 
 def margin(scores: Sequence[float]) -> float | None:
     """Half the width of the mean's t interval."""
     n = len(scores)
-    return critical_value(LEVEL, n - 1) * math.sqrt(_variance(scores) / n) if n > 1 else None
+    return critical_value(LEVEL, n - 1) * _standard_error(scores) if n > 1 else None
 
 
 def welch(first: Sequence[float], second: Sequence[float]) -> float | None:
@@ -35,15 +40,14 @@ def welch(first: Sequence[float], second: Sequence[float]) -> float | None:
     if min(len(first), len(second)) < 2:
         return None
     difference = abs(mean(first) - mean(second))
-    squared_errors = [_variance(each) / len(each) for each in (first, second)]
-    total = sum(squared_errors)
+    errors = [_standard_error(each) for each in (first, second)]
+    total = math.hypot(*errors)
     if not total:
         return 0.0 if difference else 1.0
     freedom = 1 / sum(
-        (error / total) ** 2 / (len(each) - 1)
-        for error, each in zip(squared_errors, (first, second), strict=True)
+        (error / total) ** 4 / (len(each) - 1) for error, each in zip(errors, (first, second), strict=True)
     )
-    return both_tails(difference / math.sqrt(total), freedom)
+    return both_tails(difference / total, freedom)
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ def paired_difference(first: Mapping[Hashable, float], second: Mapping[Hashable,
     n, centre, half = len(differences), mean(differences), margin(differences)
     if half is None:
         return Difference(centre, None, None, n)
-    error = math.sqrt(_variance(differences) / n)
+    error = _standard_error(differences)
     p = both_tails(centre / error, n - 1) if error else float(not centre)
     return Difference(centre, (centre - half, centre + half), p, n)
 

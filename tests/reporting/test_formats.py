@@ -69,9 +69,18 @@ def test_csv_and_json_hold_the_unrounded_numbers(study):
     assert [line["published_rule"] for line in lines] == ["last", ""]
 
 
-def test_small_scores_keep_their_digits():
-    write_row("gcn", [1.2e-5, 1.4e-5])
-    assert "0.0000130 ± 0.0000014" in str(report())
+@pytest.mark.parametrize(
+    ("unit", "text"),
+    [
+        (1e-5, "0.0000130 ± 0.0000014"),
+        (1e-19, "1.300e-19 ± 1.414e-20"),
+        (1e-200, "1.300e-200 ± 1.414e-201"),
+        (1e200, "1.300e+200 ± 1.414e+199"),
+    ],
+)
+def test_small_and_large_scores_keep_their_digits(unit, text):
+    write_row("gcn", [1.2 * unit, 1.4 * unit])
+    assert text in str(report())
 
 
 @pytest.mark.parametrize("format", FORMATS)

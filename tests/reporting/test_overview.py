@@ -118,6 +118,7 @@ def test_a_label_that_spells_another_model_hides_no_row():
         ([1234.0, 1250.0], "1242 ± 11"),
         ([0.00012, 0.00014], "0.000130 ± 0.000014"),
         ([0.5, 0.5002], "0.5001 ± 0.0001"),
+        ([1.2e-19, 1.4e-19], "1.300e-19 ± 1.414e-20"),
     ],
 )
 def test_digits_suit_the_column(scores, text):

@@ -63,3 +63,10 @@ def test_holm_rejects_what_the_step_down_procedure_rejects(p_values, level):
     adjusted = holm(p_values)
     assert sorted(p for p, each in zip(p_values, adjusted, strict=True) if each > level) == remaining
     assert all(each <= 1 for each in adjusted)
+
+
+@given(samples, samples, st.sampled_from([1e-200, 1e200]))
+def test_a_unit_changes_no_p_value(first, second, unit):
+    scaled = ([unit * score for score in each] for each in (first, second))
+    expected = stats.ttest_ind(first, second, equal_var=False).pvalue
+    assert welch(*scaled) == pytest.approx(expected, rel=1e-6, abs=1e-300)

@@ -78,6 +78,15 @@ def test_targets_keep_their_variation_from_file_to_printed_result(cli, offset, u
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(printed, rel=1e-3)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_an_ensemble_s_spread_is_in_the_target_s_unit(unit):
+    folder = ring({"x": X, "y": unit * STEPS})
+    runs = [trained(imported(folder), seeds=[seed]).path for seed in (1, 2)]
+    each = [[row["prediction"] / unit for row in gnnkit.predict(run, folder).rows] for run in runs]
+    spread = [row["spread"] / unit for row in gnnkit.predict(runs[0].parent, folder).rows]
+    assert spread == pytest.approx(np.std(each, axis=0, ddof=1)) and min(spread) > 0
+
+
 def test_inputs_are_stored_raw_and_standardised_by_the_training_nodes():
     income, flag = 1.7e9 + np.where(TRAIN, X, 3 + X), (OTHER > 0).astype(float)
     income[[0, 9]] = flag[1] = np.nan

@@ -8,7 +8,7 @@ from typing import Any
 
 from gnnkit.reporting.document import Report
 from gnnkit.reporting.labels import SIZES, assignments, common, omit
-from gnnkit.reporting.layout import EPOCH, MOST_DECIMALS, Cell, Grid, caveats
+from gnnkit.reporting.layout import EPOCH, Cell, Grid, caveats, fixed_or_scientific
 from gnnkit.reporting.naming import spelt_out
 from gnnkit.reporting.overview.caption import caption
 from gnnkit.reporting.overview.table import Column, Overview
@@ -53,24 +53,24 @@ def _direction(column: Column) -> str:
 
 
 def _cells(column: Column, names: list[str]) -> list[Cell]:
-    decimals = _decimals(column)
+    form = _number_form(column)
     cells = {name: Cell(score.text(), score.mean) for name, score in column.published.items()}
     for name, entry in column.entries.items():
-        spread = "" if entry.std is None else f" ± {entry.std:.{decimals}f}"
-        cells[name] = Cell(f"{entry.mean:.{decimals}f}{spread}", entry.mean, entry.bold, entry.best)
+        spread = "" if entry.std is None else f" ± {entry.std:{form}}"
+        cells[name] = Cell(f"{entry.mean:{form}}{spread}", entry.mean, entry.bold, entry.best)
     return [cells.get(name, Cell()) for name in names]
 
 
-def _decimals(column: Column) -> int:
+def _number_form(column: Column) -> str:
     """Three or four digits of the smallest mean, and up to two more where the spread would read as 0."""
     if column.table.measure.in_percent:
-        return 2
+        return ".2f"
     entries = column.entries.values()
     smallest = min((abs(each.mean) for each in entries if each.mean), default=1.0)
     decimals = max((3 if smallest >= 1 else 2) - math.floor(math.log10(smallest)), 0)
     if spreads := [each.std for each in entries if each.std]:
         decimals = min(max(decimals, -math.floor(math.log10(median(spreads)))), decimals + 2)
-    return min(decimals, MOST_DECIMALS)
+    return fixed_or_scientific(decimals, smallest)
 
 
 def _notes(overview: Overview) -> Iterator[str]:
