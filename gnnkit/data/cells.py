@@ -30,6 +30,7 @@ _GROUPED = re.compile(rf"[+{_MINUS}-]?[1-9]\d{{0,2}}([.,'\s]\d{{3}})+([.,]\d+)?"
 _WHOLE = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE]\+0\d")  # as NumPy and spreadsheets write it
 _SCIENTIFIC_ID = re.compile(r"\d(\.\d+)?[eE]\+0\d")
+_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d|\d{4}))([ T]\d\d?:\d\d.*)?")
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -88,6 +89,10 @@ class Survey:
         """For its numbers, judged by the first thousand that differ and by the largest."""
         sample = [_value(name) for name in self.names if is_number(name)]
         return number_dtype(sample, [self.largest])
+
+    @property
+    def holds_dates(self) -> bool:
+        return any(self.names) and all(map(_DATE.fullmatch, self.names - {""}))
 
     def see(self, text: str, line: int) -> None:
         self.cells += 1

@@ -16,6 +16,7 @@ _FINDINGS: dict[Level, tuple[str, ...]] = {
     "graph": (
         "are identical to a {} graph",
         "look like a {} graph in another node order (1-WL cannot tell them apart)",
+        "differ from a {} graph only in inputs of the whole graph, such as a temperature",
     ),
     "edge": ("join the same two nodes as a {} edge",),
     "node": (),
@@ -23,7 +24,7 @@ _FINDINGS: dict[Level, tuple[str, ...]] = {
 
 
 class Leaks:
-    """It is shown a dataset's shards in order, and keeps a key or two for each graph or edge."""
+    """It is shown a dataset's shards in order, and keeps a few keys for each graph or edge."""
 
     def __init__(self, schema: Schema, level: Level) -> None:
         self.schema, self.level = schema, level
@@ -32,11 +33,11 @@ class Leaks:
 
     def add(self, columns: GraphColumns) -> None:
         if self.level == "graph":
-            keys = (
-                duplicates.exact_keys(columns, self.schema),
-                duplicates.orderless_keys(columns, self.schema),
-            )
-            self._keys.append(keys)
+            orderless = duplicates.orderless_keys(columns, self.schema)
+            within = Schema(tuple(f for f in self.schema.fields if f.level != "graph" and f.role == "input"))
+            has_own = self.schema.at("graph", "input")
+            bare = duplicates.orderless_keys(columns, within) if has_own else orderless
+            self._keys.append((duplicates.exact_keys(columns, self.schema), orderless, bare))
         elif self.level == "edge":
             low, high = np.sort(edge_ends(columns), axis=0) + self._nodes
             self._keys.append((high * (high + 1) // 2 + low,))

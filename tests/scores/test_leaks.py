@@ -57,3 +57,14 @@ def test_an_edge_whose_reverse_is_trained_on_is_said():
     dataset = imported(write("t", nodes={"node_id": "abc"}, edges=edges))
     (note,) = dataset.notes
     assert "1 of 1 test edges join the same two nodes as a training edge" in note
+
+
+def test_one_molecule_under_other_conditions_is_said_to_be_in_two_parts():
+    smiles = ["C" * k + "O" for k in range(1, 10)] + ["OC"]
+    write(
+        ".",
+        molecules={"smiles": smiles, "kelvin": 280 + np.arange(10), "y": np.arange(10) / 7, "split": PARTS},
+    )
+    dataset = gnnkit.generate("smiles", source="molecules.csv", target="y", settings={"inputs": "kelvin"})
+    (note,) = dataset.notes
+    assert "1 of 2 test graphs differ from a training graph only in" in note and "is graph 9" in note

@@ -1,7 +1,7 @@
 """The user's molecules, from a sheet of SMILES, a .smi or an SDF file, with any targets and inputs."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -18,7 +18,7 @@ from gnnkit.datasets.source import Request
 from gnnkit.datasets.user import common, molecules, sdf, smi
 from gnnkit.datasets.user.common import SPLIT, Example, Import, Reader
 from gnnkit.datasets.user.scaffolds import scaffold_id
-from gnnkit.datasets.user.splits import part_named
+from gnnkit.datasets.user.splits import SPELLINGS, names_parts, part_named
 from gnnkit.datasets.user.targets import (
     Columns,
     describe_targets,
@@ -91,6 +91,15 @@ def _parse(text: str) -> molecules.Chem.Mol:
     return molecules.parse(text)
 
 
+def _split_column(sheet: Sheet, taken: Collection[int]) -> int | None:
+    """That named `split`, or else the first that holds only train, val and test."""
+    if (named := sheet.find(SPLIT)) is not None:
+        return named
+    first = next((row.cells for row in sheet.rows() if not row.fault), [])
+    likely = [at for at, cell in enumerate(first) if cell.strip().lower() in SPELLINGS and at not in taken]
+    return next((at for at, column in cells.survey(sheet, likely).items() if names_parts(column.names)), None)
+
+
 class _Numbering:
     """From names to their numbers in a field's vocabulary, whose last name stands for all others."""
 
@@ -113,8 +122,6 @@ class Molecules(Reader):
         self.settings = settings = request.settings
         self.sheet = sheet = open_sheet(request.files(), settings.smiles_column)
         self.by_scaffold = settings.split == "scaffold"
-        split_at = sheet.find(SPLIT)
-        self.split_level = None if split_at is None else "graph"
         if not request.target:
             held = listed([heading for heading in sheet.headings if heading])
             raise sheet.error(f"name what to predict with --target COLUMN. Its columns are {held}")
@@ -125,6 +132,8 @@ class Molecules(Reader):
             )
         coded = [sheet.require(name) for name in settings.categories]
         inputs = list(dict.fromkeys([*map(sheet.require, settings.inputs), *coded]))
+        self.split_at = split_at = _split_column(sheet, {*targets, *inputs})
+        self.split_level = None if split_at is None else "graph"
         taken = {sheet.key_position: "the molecules", split_at: "the split"} | dict.fromkeys(
             targets, "a target"
         )
@@ -182,6 +191,8 @@ class Molecules(Reader):
         for field in self.schema.at("graph", "input"):
             kind = "Categorical" if field.vocabulary else "Numeric"
             changes.append(f"{kind} inputs beside the molecule: {listed(field.columns or ())}.")
+        if self.split_at is not None and self.settings.split == "auto":
+            changes.append(f"The split is read from {self.sheet.headings[self.split_at]!r}.")
         if self.unused:
             changes.append(f"Not used: {listed(self.unused)}. --set inputs=A,B makes columns inputs.")
         return [*changes, *describe_targets(self.schema)]

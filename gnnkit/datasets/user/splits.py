@@ -1,5 +1,7 @@
 """Which part each of the user's graphs, nodes or edges belongs to, as positions in `PARTS`."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from gnnkit.core.errors import InputError
@@ -24,6 +26,12 @@ def part_named(text: str) -> int:
 def part_or_none(text: str) -> int:
     """For the nodes or edges of a large graph, most of which may be in no part."""
     return NO_PART if is_gap(text) else part_named(text)
+
+
+def names_parts(values: Iterable[str]) -> bool:
+    """Whether a column with these values is a split, whatever its heading."""
+    parts = {SPELLINGS.get(value.lower()) for value in values if value}
+    return None not in parts and len(parts) > 1
 
 
 def as_split(parts: Array, level: Level) -> Split:

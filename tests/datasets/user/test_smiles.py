@@ -315,3 +315,12 @@ def test_a_folder_with_two_sheets_is_refused_and_a_text_file_beside_one_is_named
     Path("in/b.tsv").unlink()
     assert len(generate("smiles", source="in", target="y")) == 3
     assert "reading a.csv, and not notes.txt" in caplog.text
+
+
+def test_a_split_under_another_heading_is_used():
+    parts = ["Test", "Train", "Valid", "Train"]
+    rows = "".join(f"{'C' * (k + 1)},test {k},{part},{k}.5\n" for k, part in enumerate(parts))
+    Path("m.csv").write_text("smiles,name,Subset,y\n" + rows)
+    dataset = generate("smiles", source="m.csv", target="y")
+    assert [dataset.split()[part].tolist() for part in ("train", "val", "test")] == [[1, 3], [2], [0]]
+    assert "The split is read from 'Subset'." in dataset.manifest.changes

@@ -197,3 +197,14 @@ def test_inputs_names_the_only_columns_that_a_model_sees():
     assert "'weight' of links.txt: it is not among the inputs" in said(dataset)
     with pytest.raises(InputError, match="it is a target, so it cannot be an input"):
         imported(inputs="size,label")
+
+
+@pytest.mark.parametrize("date", ["2024-03-0{}", "2024-03-0{}T10:30:00Z", "{}/3/2024 9:05 PM", "0{}.03.24"])
+def test_a_column_of_dates_is_left_out_and_named(date):
+    header, *rows = EDGES.splitlines()
+    edges = f"{header},when\n" + "".join(f"{row},{date.format(k + 1)}\n" for k, row in enumerate(rows))
+    dataset = imported(edges)
+    assert dataset.content_id == imported().content_id
+    assert "'when' of links.txt: it holds dates" in said(dataset)
+    with pytest.raises(InputError, match="is not a number"):
+        imported(edges + "ann,cy,1,45000\n")

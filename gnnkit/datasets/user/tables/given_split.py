@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gnnkit.data.cells import Survey, category_name
 from gnnkit.data.records import PARTS
 from gnnkit.datasets.user.common import SPLIT
-from gnnkit.datasets.user.splits import SPELLINGS
+from gnnkit.datasets.user.splits import SPELLINGS, names_parts
 from gnnkit.datasets.user.tables.table import Table
 from gnnkit.files.sheets import heading_key
 
@@ -35,7 +35,7 @@ class GivenSplit(NamedTuple):
 def given_split(table: Table, surveys: Mapping[int, Survey]) -> GivenSplit | None:
     """Among the columns surveyed. A heading such as `test` needs values that are marks, too."""
     named = [at for at in surveys if at == table.find(SPLIT)]
-    named += [at for at, column in surveys.items() if at not in named and _holds_parts(column)]
+    named += [at for at, column in surveys.items() if at not in named and names_parts(column.names)]
     masks: dict[str, list[int]] = {part: [] for part in PARTS}
     for at, column in surveys.items():
         if (part := _part_of_mask(table, at)) and (
@@ -49,11 +49,6 @@ def given_split(table: Table, surveys: Mapping[int, Survey]) -> GivenSplit | Non
         return GivenSplit(named[:1], [*named[1:], *every], masks=False)
     used = [each[0] for each in masks.values() if each]
     return GivenSplit(used, [at for at in every if at not in used], masks=True) if every else None
-
-
-def _holds_parts(column: Survey) -> bool:
-    parts = {SPELLINGS.get(name.lower()) for name in column.names - {""}}
-    return None not in parts and len(parts) > 1
 
 
 def _part_of_mask(table: Table, position: int) -> str | None:

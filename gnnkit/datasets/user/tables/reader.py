@@ -220,6 +220,8 @@ class Tables(Reader):
             self.files, reason = replace(self.files, undirected=True), "it says that the edges are undirected"
         elif self.inputs:
             reason = "it is not among the inputs"
+        elif column.holds_dates:
+            reason = "it holds dates, which are inputs only if written as numbers, such as days or years"
         elif not column.numeric and (
             len(column.names) > MOST_CATEGORIES or distinct == column.cells >= _FEWEST_NAMES
         ):
