@@ -25,6 +25,7 @@ from gnnkit.datasets.user.splits import with_validation
 _USUAL_SHARES = (85, 5, 10)
 _USUAL_NEGATIVES = {"random": 1, "hard": 500}
 # What a source says of its own targets and split, neither of which is kept.
+_OF_THE_SOURCES_SPLIT = re.compile("Shared between splits|^Nothing is in the")
 _OF_THE_SOURCES_TASK = re.compile(
     r"The (split of the|\w+s are split|\w+ target)|It has no validation part"
     r"|There is no target|It holds \d+ splits|Kept \d+ nodes that have no label"
@@ -68,7 +69,7 @@ class LinkPlan(StreamedPlan):
         said = self.source.remarks(iter([self.whole]))
         changes = [each for each in said.changes if not _OF_THE_SOURCES_TASK.match(each)]
         changes += [f"Left out the {field.level} targets." for field in self.source.schema.targets]
-        notes = [each for each in said.notes if "Shared between splits" not in each]
+        notes = [each for each in said.notes if not _OF_THE_SOURCES_SPLIT.search(each)]
         return Remarks(notes, [*changes, *self.changes], said.provenance)
 
     def as_read(self, assembly: Assembly) -> Assembly:
