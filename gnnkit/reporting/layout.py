@@ -53,7 +53,7 @@ class Grid:
 
 def table_grids(table: Table, report: Report) -> Iterator[Grid]:
     if not report.overview or table.paired:
-        yield main_grid(table, report, brief=report.overview is not None)
+        yield main_grid(table, report)
     yield from (pivot_grid(pivot, table, report) for pivot in report.pivots(table))
 
 
@@ -79,8 +79,9 @@ def columns(table: Table) -> dict[str, list[Cell]]:
     return {heading: [cell(row) for row in table.rows] for heading, cell in makers.items()}
 
 
-def main_grid(table: Table, report: Report, *, brief: bool = False) -> Grid:
-    """A `brief` one follows the table of models by datasets, and fits one column of a paper."""
+def main_grid(table: Table, report: Report) -> Grid:
+    """After the table of models by datasets it is brief, to fit one column of a paper."""
+    brief = report.overview is not None
     filled = {
         heading: column
         for heading, column in columns(table).items()

@@ -86,6 +86,7 @@ def report(
     baselines, unmatched = shipped_rows(rows, which, ddof) if with_baselines else ([], [])
     rows += baselines
     tables = make_tables(rows, selection)
+    tables.sort(key=lambda table: sources.datasets.get(table.rows[0].dataset, len(sources.datasets)))
 
     printed = [row for table in tables for row in table.rows]
     warnings = [*sources.warnings, *about_runs(found, groups), *about_folds(groups), *about_datasets(printed)]

@@ -15,6 +15,7 @@ from gnnkit.core.text import counted
 class Sources:
     paths: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    datasets: dict[str, int] = field(default_factory=dict)  # each one's place in the studies
 
 
 def open_sources(
@@ -36,6 +37,8 @@ def open_sources(
             missing = counted(len(runs) - len(begun), "run")
             sources.warnings.append(f"{path} lacks {missing}, which `gnnkit sweep` would train")
         sources.paths += begun
+        for run in runs:
+            sources.datasets.setdefault(run.dataset, len(sources.datasets))
     return sources
 
 

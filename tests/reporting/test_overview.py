@@ -209,7 +209,9 @@ def test_preprocessing_time_is_reported_but_not_typeset():
 
 
 def test_an_ablation_beside_it_has_only_the_comparison(paper):
-    rows = from_markdown(report(winners=True, by="dataset", ablate="Ours").render("markdown")).rows
+    made = report(winners=True, by="dataset", ablate="Ours")
+    rows = from_markdown(made.render("markdown")).rows
+    assert Page(made.render("html")).rows[-4:] == rows[-4:]
     assert rows[-4] == ["model", "mean ± std", "difference", "its 95% CI", "p"]
     paired = stats.ttest_rel(MAE["gcn"], MAE["Ours"]).confidence_interval()
     assert rows[-1][2:4] == ["+0.2100", f"{paired.low:+.4f} to {paired.high:+.4f}"]
