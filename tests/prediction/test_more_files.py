@@ -160,3 +160,16 @@ def test_eval_adds_reverse_edges_as_the_run_s_undirected_file_did():
     run = train(gnnkit.generate("graphml", source="g.graphml", target="pay"))
     from_tables = gnnkit.evaluate(run, edges="g.txt", nodes="people.csv")
     assert from_tables[0].value == pytest.approx(gnnkit.evaluate(run, source="g.graphml")[0].value)
+
+
+def test_eval_matches_the_categories_of_another_export_by_name():
+    def row(k):
+        return {"kind": "uvw"[k % 3], "y": k + 0.5}
+
+    for name, numbers in (("all", range(20)), ("few", [1, 2, 4])):
+        dataset = gnnkit.generate("tables", source=write_graphs(name, numbers, row), target="y")
+        gnnkit.export(dataset, format="pyg", out=f"{name}.pt")
+    run = train(gnnkit.generate("pyg", source="all.pt"))
+    errors = np.array(column(gnnkit.predict(run, "all.pt")))[[1, 2, 4]] - [1.5, 2.5, 4.5]
+    expected = np.sqrt(np.mean(errors**2))
+    assert gnnkit.evaluate(run, source="few.pt")[0].value == pytest.approx(expected, rel=1e-5)

@@ -10,7 +10,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.core.text import counted
 from gnnkit.data.columns import array_dtype, concatenate, row_level
 from gnnkit.data.records import Array, GraphRecord
-from gnnkit.data.schema import LEVELS, MISSING_CLASS, Level
+from gnnkit.data.schema import LEVELS, MISSING_CLASS, Level, Schema
 from gnnkit.datasets.source import Request
 from gnnkit.datasets.user import common
 from gnnkit.datasets.user.common import Example, Import, Reader, with_split
@@ -40,7 +40,10 @@ class SavedGraphs(Reader):
         )
         if not self.records:
             raise InputError("it holds no graphs", path=source)
-        self.described = None if targets or settings.inputs or settings.task != "auto" else described
+        as_exported = (
+            described and not (targets or settings.inputs) and _has_task(described.schema, settings.task)
+        )
+        self.described = described if as_exported else None
         if self.described:
             self.schema, key_of = self.described.schema, files.LIBRARIES[library].key_of
             self.mapped = [Mapped(field, key_of(field, self.schema)) for field in self.schema.fields]
@@ -113,6 +116,12 @@ class SavedGraphs(Reader):
             changes.append(f"It holds {len(self.folds)} splits, kept as folds unless graphs are left out.")
         keys = [each.key for each in self.mapped if each.field.role == "target"]
         return [*changes, *describe_targets(self.schema, keys)]
+
+
+def _has_task(schema: Schema, task: common.Task) -> bool:
+    """Naming the task that an export has already must not cost it the names of its categories."""
+    found = {"classification" if target.vocabulary else "regression" for target in schema.targets}
+    return task == "auto" or found == {"classification" if task == "multi-label" else task}
 
 
 def import_saved(library: str, request: Request[Settings]) -> Import:
