@@ -1,7 +1,7 @@
 """The one graph type: a graph, a batch, a sampled subgraph and a padded batch are all a `Graph`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -131,6 +131,25 @@ class Graph:
     @cached_property
     def graph_of_edge(self) -> Tensor:
         return torch.repeat_interleave(self.edge_counts, output_size=self.num_edges)
+
+    @cached_property
+    def reverse_order(self) -> Tensor:
+        """Edge k of `reversed` is edge `reverse_order[k]` of this graph, turned round."""
+        return torch.argsort(self.src, stable=True)
+
+    @cached_property
+    def reversed(self) -> "Graph":
+        """With every edge turned round, and its inputs with it. Edge states go by `e[g.reverse_order]`."""
+        order = self.reverse_order
+        return replace(
+            self,
+            src=self.dst[order],
+            in_ptr=offsets(self.out_degree),
+            edge={name: values[order] for name, values in self.edge.items()},
+            edge_mask=None if self.edge_mask is None else self.edge_mask[order],
+            layers=(),
+            estimate=None,
+        )
 
     def for_layer(self, index: int) -> "Graph":
         return self.layers[index] if self.layers else self

@@ -13,6 +13,7 @@ from gnnkit.core.errors import InputError
 from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import Field, Schema
 from gnnkit.datasets.user.saved.splits import with_labels
+from gnnkit.datasets.user.saved.typed import Edges, Nodes, typed_record
 from gnnkit.files.archives import Limits
 
 ENDINGS = (".bin", ".dgl", ".dgraph")
@@ -59,17 +60,27 @@ def read(path: Path, limits: Limits) -> list[GraphRecord]:
     except Exception as error:  # DGL notices some damage only when it trips over it
         raise InputError("the file is cut short or damaged", path=path) from error
     records = []
-    for number, graph in enumerate(graphs):
-        if not graph.is_homogeneous:
-            cause = f"graph {number} has several node or edge types; dgl.to_homogeneous makes them one"
-            raise InputError(cause, path=path)
+    for graph in graphs:
         limits.check_nodes(graph.num_nodes(), path)
-        src, dst = (ends.numpy() for ends in graph.edges())
-        records.append(GraphRecord(graph.num_nodes(), src, dst, _arrays(graph.ndata), _arrays(graph.edata)))
+        records.append(_plain(graph) if graph.is_homogeneous else _typed(graph))
     try:
         return with_labels(records, _arrays(labels))
     except InputError as error:
         raise InputError(error.cause, path=path) from error
+
+
+def _plain(graph: Any) -> GraphRecord:
+    src, dst = (ends.numpy() for ends in graph.edges())
+    return GraphRecord(graph.num_nodes(), src, dst, _arrays(graph.ndata), _arrays(graph.edata))
+
+
+def _typed(graph: Any) -> GraphRecord:
+    nodes = {kind: Nodes(graph.num_nodes(kind), _arrays(graph.nodes[kind].data)) for kind in graph.ntypes}
+    edges = {}
+    for relation in graph.canonical_etypes:
+        src, dst = (ends.numpy() for ends in graph.edges(etype=relation))
+        edges[relation] = Edges(src, dst, _arrays(graph.edges[relation].data))
+    return typed_record(nodes, edges, {})
 
 
 def _arrays(tensors: Mapping[str, Any]) -> dict[str, Array]:

@@ -12,9 +12,13 @@ from gnnkit.data.records import PARTS
 from gnnkit.datasets.user.common import SPLIT
 from gnnkit.datasets.user.saved.splits import part_key
 
-EXPECTED = "it must be a Data object, a list of them, or an InMemoryDataset's file from torch.save"
+EXPECTED = (
+    "it must be a Data or HeteroData object, a list of them, or an InMemoryDataset's file from torch.save"
+)
 
-Contents = dict[str, Any]  # a graph's values, by key
+OF_WHOLE_GRAPH = "_global_store"  # a HeteroData has this key, and one for each type of node and of edge
+
+Contents = dict[Any, Any]  # a graph's values, by key
 
 
 def unpack(saved: Any, data: ModuleType) -> tuple[list[Contents], Contents]:
@@ -80,19 +84,26 @@ class _Unpacker:
 
     def _is_graph(self, item: Any) -> bool:
         if isinstance(item, dict):
-            return bool(item.keys() & {"x", "edge_index", "num_nodes"})
-        return isinstance(item, self.data.Data) and "_store" in vars(item)
+            return bool(item.keys() & {"x", "edge_index", "num_nodes", OF_WHOLE_GRAPH})
+        return isinstance(item, self.data.data.BaseData) and bool(
+            vars(item).keys() & {"_store", OF_WHOLE_GRAPH}
+        )
 
     def _is_collated(self, saved: Any) -> bool:
         if not (isinstance(saved, tuple) and len(saved) in (2, 3) and self._is_graph(saved[0])):
             return False
-        if isinstance(saved[1], self.data.Data) or not isinstance(saved[1], dict | None):
+        if not isinstance(saved[1], dict | None):
             return False
-        return saved[1] is None or saved[1].keys() <= set(self._contents(saved[0]))
+        contents = self._contents(saved[0])
+        return saved[1] is None or saved[1].keys() <= {*contents, *contents.get(OF_WHOLE_GRAPH, ())}
 
     def _is_labelled(self, item: Any) -> bool:
         is_pair = isinstance(item, list | tuple) and len(item) == 2
-        return is_pair and self._is_graph(item[0]) and not isinstance(item[1], dict | self.data.Data | None)
+        return (
+            is_pair
+            and self._is_graph(item[0])
+            and not isinstance(item[1], dict | self.data.data.BaseData | None)
+        )
 
     def _holds_graphs(self, saved: Any) -> bool:
         if self._is_graph(saved) or self._is_collated(saved):
@@ -104,7 +115,11 @@ class _Unpacker:
         items: Sequence[Any] = [saved] if self._is_graph(saved) else saved
         if self._is_collated(saved):
             dataset = self.data.InMemoryDataset()
-            dataset.data, dataset.slices = self.data.Data.from_dict(self._contents(saved[0])), saved[1]
+            contents = self._contents(saved[0])
+            kind = self.data.HeteroData if OF_WHOLE_GRAPH in contents else self.data.Data
+            dataset.data, dataset.slices = kind.from_dict(contents), saved[1]
+            if saved[1] and OF_WHOLE_GRAPH in contents:  # a type that has only num_nodes gets no slices
+                dataset.slices = {key: {} for key in contents if key != OF_WHOLE_GRAPH} | saved[1]
             try:
                 items = [dataset.get(number) for number in range(dataset.len())]
             except (KeyError, IndexError, RuntimeError, TypeError, AttributeError) as error:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gnnkit.adapters.pyg_containers import EXPECTED, as_saved, flattened, unpack
+from gnnkit.adapters.pyg_containers import EXPECTED, OF_WHOLE_GRAPH, Contents, as_saved, flattened, unpack
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
 from gnnkit.data.columns import row_level
@@ -23,6 +23,7 @@ from gnnkit.data.records import Array, GraphRecord
 from gnnkit.data.schema import LEVELS, Field, Level, Schema
 from gnnkit.datasets.user.saved.fields import TARGETS
 from gnnkit.datasets.user.saved.splits import mask_of, part_key, with_labels
+from gnnkit.datasets.user.saved.typed import Edges, Nodes, typed_record
 from gnnkit.files.archives import Limits, explaining_damage
 from gnnkit.files.pickles import NUMPY_STAND_INS
 
@@ -71,9 +72,15 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _records(saved: Any, path: Path, limits: Limits) -> list[GraphRecord]:
+    graphs, beside = unpack(saved, import_data())
+    has_types = any(OF_WHOLE_GRAPH in graph for graph in graphs)
+    records = (_typed_records if has_types else _plain_records)(graphs, path, limits)
+    return with_labels(records, {key: _array(value, limits, path) for key, value in beside.items()})
+
+
+def _plain_records(graphs: list[Contents], path: Path, limits: Limits) -> list[GraphRecord]:
     data = import_data()
-    graphs, beside = unpack(saved, data)
-    sizes = [_sizes(data.Data.from_dict(graph), number, path, limits) for number, graph in enumerate(graphs)]
+    sizes = [_sizes(data.Data.from_dict(graph), f"graph {k}", path, limits) for k, graph in enumerate(graphs)]
     arrays = [
         _with_masks({key: _array(value, limits, path) for key, value in flattened(graph).items()}, size)
         for graph, size in zip(graphs, sizes, strict=True)
@@ -107,7 +114,72 @@ def _records(saved: Any, path: Path, limits: Limits) -> list[GraphRecord]:
         graph = {key: values[0, ...] if values.shape[:1] == (1,) else values for key, values in graph.items()}
         src, dst = each["edge_index"] if size["edge"] else np.empty((2, 0), np.int64)
         records.append(GraphRecord(size["node"], src, dst, node, edge, graph))
-    return with_labels(records, {key: _array(value, limits, path) for key, value in beside.items()})
+    return records
+
+
+def _typed_records(graphs: list[Contents], path: Path, limits: Limits) -> list[GraphRecord]:
+    records: list[GraphRecord] = []
+    left_out: dict[str, None] = {}
+    for number, graph in enumerate(graphs):
+        if OF_WHOLE_GRAPH not in graph:
+            raise InputError(f"graph {number} is a Data object, and other graphs are HeteroData")
+        stores = {key: own for key, own in graph.items() if isinstance(own, dict) and key != OF_WHOLE_GRAPH}
+        whole = {**graph[OF_WHOLE_GRAPH], **{k: v for k, v in graph.items() if not isinstance(v, dict)}}
+        nodes, edges = {}, {}
+        # Merely asking a HeteroData for a key leaves an empty store.
+        for key, store in filter(lambda each: each[1], stores.items()):
+            name = key if isinstance(key, str) else "__".join(key)
+            size, arrays = _store_rows(
+                store, "node" if key == name else "edge", f"graph {number}, {name!r}", path, limits
+            )
+            left_out |= dict.fromkeys(
+                f"{name}.{k}" for k in flattened(store) if k not in {*_STRUCTURE, *arrays} and not part_key(k)
+            )
+            if key == name:
+                nodes[key] = Nodes(size, arrays)
+            else:
+                src, dst = _array(store["edge_index"], limits, path).reshape(2, size)
+                edges[key] = Edges(src, dst, arrays)
+        shared = {key: _array(value, limits, path) for key, value in whole.items() if key != "num_nodes"}
+        shared = {
+            k: v[0, ...] if v.shape[:1] == (1,) else v for k, v in shared.items() if v.dtype.kind in "biufU"
+        }
+        try:
+            records.append(typed_record(nodes, edges, shared))
+        except InputError as error:
+            raise InputError(f"graph {number}: {error.cause}") from error
+        limits.check_nodes(records[-1].num_nodes, path)
+    for name in left_out:
+        log.warning("%s: %r is left out, as it has no row for each node or edge of its type", path, name)
+    return records
+
+
+def _store_rows(
+    store: Contents, level: Level, place: str, path: Path, limits: Limits
+) -> tuple[int, dict[str, Array]]:
+    """How many nodes or edges one type has, and its arrays that have a row for each."""
+    if level == "node":
+        size = _sizes(import_data().Data.from_dict(store), place, path, limits)["node"]
+    elif torch.is_tensor(index := store.get("edge_index")) and (
+        not index.numel() or index.shape[:-1] == (2,)
+    ):
+        size = index.numel() // 2
+    else:
+        raise InputError(f"{place}: edge_index must be a tensor of shape [2, edges]")
+    arrays = {key: _array(value, limits, path) for key, value in sorted(flattened(store).items())}
+    try:
+        masked = _with_masks(arrays, {"node": size, "edge": size})
+    except InputError as error:
+        raise InputError(f"{place}: {error.cause}") from error
+    kept = {}
+    for key, values in masked.items():
+        if key in _STRUCTURE or key.endswith("label_index") or _is_of_other_pairs(key, arrays):
+            continue
+        if values.shape[:1] == (size,) and values.dtype.kind in "biufU":
+            kept[key] = values
+        elif key in ("x", "y", "edge_attr"):
+            raise InputError(f"{place}: {key!r} does not have a row for each of the {size} {level}s")
+    return size, kept
 
 
 def _with_masks(arrays: dict[str, Array], size: dict[Level, int]) -> dict[str, Array]:
@@ -149,6 +221,7 @@ def _allowing_graphs(data: ModuleType) -> Iterator[None]:
     """Many transforms leave a cache in a graph: a defaultdict, which torch can only fill as a plain dict."""
     before = torch.serialization.get_safe_globals()
     allowed = [data.Data, data.data.DataEdgeAttr, data.data.DataTensorAttr, data.storage.GlobalStorage]
+    allowed += [data.HeteroData, data.storage.BaseStorage, data.storage.NodeStorage, data.storage.EdgeStorage]
     allowed += [data.storage.AttrType, (lambda *_: {}, "collections.defaultdict")]
     allowed += [(stand_in, name) for name, stand_in in NUMPY_STAND_INS.items()]
     # Torch fills only objects of listed types. No pickle can spell a name with a line break, to call one.
@@ -166,19 +239,19 @@ def _allowing_graphs(data: ModuleType) -> Iterator[None]:
         torch.serialization.add_safe_globals(before)
 
 
-def _sizes(graph: Any, number: int, path: Path, limits: Limits) -> dict[Level, int]:
+def _sizes(graph: Any, place: str, path: Path, limits: Limits) -> dict[Level, int]:
     index = graph.edge_index
     if index is not None and not (torch.is_tensor(index) and (not index.numel() or index.shape[:-1] == (2,))):
-        raise InputError(f"graph {number}: edge_index must be a tensor of shape [2, edges]", path=path)
+        raise InputError(f"{place}: edge_index must be a tensor of shape [2, edges]", path=path)
     if index is None and any(key.startswith("adj") for key in graph.to_dict()):
-        raise InputError(f"graph {number} has an adjacency matrix; save it with an edge_index", path=path)
+        raise InputError(f"{place} has an adjacency matrix; save it with an edge_index", path=path)
     if "batch" in graph and "ptr" in graph:
-        raise InputError(f"graph {number} is a batch of graphs; save its to_data_list()", path=path)
+        raise InputError(f"{place} is a batch of graphs; save its to_data_list()", path=path)
     with warnings.catch_warnings(record=True) as guessed:
         warnings.simplefilter("always")
         nodes = graph.num_nodes
     if guessed or nodes is None:  # PyG would count by the edges, and lose the isolated nodes
-        raise InputError(f"graph {number} has neither x nor num_nodes, so its size is unknown", path=path)
+        raise InputError(f"{place} has neither x nor num_nodes, so its size is unknown", path=path)
     limits.check_nodes(int(nodes), path)
     return {"node": int(nodes), "edge": 0 if index is None else index.numel() // 2}
 

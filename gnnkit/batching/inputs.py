@@ -10,8 +10,9 @@ from gnnkit.core.spec import DataSettings
 from gnnkit.data.columns import edge_ends, offsets_at
 from gnnkit.data.moments import Moments
 from gnnkit.data.precision import digits_for
-from gnnkit.data.records import Array, GraphColumns, Split
+from gnnkit.data.records import Array, Fields, GraphColumns, Split
 from gnnkit.data.schema import LEVELS, Field, Level, Schema
+from gnnkit.data.typed import TYPE
 
 # A weight's zero means "no edge", and layers that multiply by it need it to stay positive.
 _WEIGHTS = ("weight", "weights", "edge_weight", "edge weight", "w")
@@ -26,8 +27,10 @@ class InputScaling(msgspec.Struct, frozen=True):
     high: list[float]
     offset: list[float] | None = None  # None, as is `scale`, where the field is not standardised
     scale: list[float] | None = None
+    of_type: int | None = None  # the field's: the rows of other types stay 0, and are never out of range
 
-    def apply(self, values: Array) -> Array:
+    def apply(self, values: Array, beside: Fields) -> Array:
+        """`beside` are all the arrays of the field's level."""
         if self.scale is None and not np.isnan(values).any():
             return values
         rows = values.reshape(len(values), len(self.mean))
@@ -35,13 +38,16 @@ class InputScaling(msgspec.Struct, frozen=True):
         if self.scale is not None:
             with np.errstate(over="ignore"):  # such a row gets no finite prediction, and says so
                 rows = ((rows - self.offset) / self.scale).astype(np.float32)
+        if self.of_type is not None:
+            rows[beside[TYPE] != self.of_type] = 0
         return rows.reshape(values.shape)
 
-    def far_outside(self, values: Array) -> Array:
+    def far_outside(self, values: Array, beside: Fields) -> Array:
         """[rows, columns]: whether a value is further from the training range than that is wide."""
         low, high, rows = np.array(self.low), np.array(self.high), values.reshape(-1, len(self.mean))
         reach = np.where(low < high, high - low, np.where(high, np.abs(high), 1))
-        return (rows < low - reach) | (rows > high + reach)
+        far = (rows < low - reach) | (rows > high + reach)
+        return far if self.of_type is None else far & (beside[TYPE] == self.of_type)[:, None]
 
     def span(self, column: int) -> str:
         return f"{self._text(column, self.low[column])} to {self._text(column, self.high[column])}"
@@ -71,7 +77,7 @@ class InputSurvey:
     def scaling(self, settings: DataSettings) -> InputScaling:
         field, found = self.field, self.moments
         low, high = (np.where(found.count, end, 0.0) for end in (found.low, found.high))
-        fitted = InputScaling(found.mean.tolist(), low.tolist(), high.tolist())
+        fitted = InputScaling(found.mean.tolist(), low.tolist(), high.tolist(), of_type=field.of_type)
         if not is_standardised(field, settings) or self.only_flags.all():
             return fitted
         names = field.columns or [field.name] * field.width
@@ -111,10 +117,10 @@ def prepared(graphs: GraphColumns, scalings: Scalings, settings: DataSettings) -
     """Stored or new graphs, with their inputs as the network takes them."""
     node, edge, graph = (
         {
-            name: scalings[key].apply(values) if (key := f"{level}.{name}") in scalings else values
-            for name, values in graphs.fields(level).items()
+            name: scalings[key].apply(values, fields) if (key := f"{level}.{name}") in scalings else values
+            for name, values in fields.items()
         }
-        for level in LEVELS
+        for level, fields in zip(LEVELS, map(graphs.fields, LEVELS), strict=True)
     )
     if settings.row_normalise:
         node["x"] = _row_normalised(node["x"])

@@ -36,8 +36,13 @@ def visible_schema(schema: Schema, settings: DataSettings) -> Schema:
         return schema
     stored = [field.name for field in schema.at("node", "input")]
     hidden = set(stored) - {choose(name, stored, "node input") for name in settings.inputs}
-    kept = tuple(field for field in schema.fields if field.level != "node" or field.name not in hidden)
-    return msgspec.structs.replace(schema, fields=kept)
+    # The types still say which rows a type's fields are of, though the model no longer sees them.
+    kept = (
+        msgspec.structs.replace(field, role="extra") if is_hidden else field
+        for field in schema.fields
+        if not (is_hidden := field.level == "node" and field.name in hidden) or field.holds_types
+    )
+    return msgspec.structs.replace(schema, fields=tuple(kept))
 
 
 def only_targets_of(graphs: GraphColumns, schema: Schema, split: Split, part: Part) -> GraphColumns:
@@ -174,7 +179,7 @@ class Parts:
             if fitted is None or field.key in self._warned:
                 continue
             values = graphs.fields(field.level)[field.name].reshape(-1, field.width)
-            for row, column in np.argwhere(fitted.far_outside(values))[:1]:
+            for row, column in np.argwhere(fitted.far_outside(values, graphs.fields(field.level)))[:1]:
                 self._warned.add(field.key)
                 log.warning(
                     "%s: the %s input %r has values far outside the training range, such as %s",

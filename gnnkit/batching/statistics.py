@@ -10,8 +10,9 @@ from gnnkit.batching.inputs import InputScaling, InputSurvey, numeric_inputs
 from gnnkit.core.spec import DataSettings
 from gnnkit.data.columns import take
 from gnnkit.data.moments import Moments
-from gnnkit.data.records import Array, GraphColumns
+from gnnkit.data.records import Array, Fields, GraphColumns
 from gnnkit.data.schema import Field, Level, Schema
+from gnnkit.data.typed import own_rows
 from gnnkit.features.registry import parse_features
 
 _GRAPHS_AT_ONCE = 128
@@ -71,8 +72,8 @@ def fit_statistics(
         for field, found in moments.items():
             found.add(piece.fields(field.level)[field.name])
         for field, survey in inputs.items():
-            stored = piece.fields(field.level)[field.name]
-            survey.add(stored[rows[field.level]] if rows else stored)
+            fields = piece.fields(field.level)
+            survey.add(fields[field.name][_fitted_rows(field, fields, rows[field.level] if rows else None)])
         for field, sets in seen.items():
             for values, column in zip(sets, _columns(piece, field), strict=True):
                 values.update(np.unique(column).tolist())
@@ -86,6 +87,14 @@ def fit_statistics(
         seen={field.key: list(map(sorted, each)) for field, each in seen.items()},
         inputs={field.key: survey.scaling(settings) for field, survey in inputs.items()},
     )
+
+
+def _fitted_rows(field: Field, fields: Fields, training: Array | None) -> Array | slice:
+    """A type with no training rows, such as the papers of labelled authors, is fitted on all of its own."""
+    own = own_rows(field, fields)
+    if training is None or isinstance(own, slice):
+        return own if training is None else training
+    return own & training if (own & training).any() else own
 
 
 def _columns(graphs: GraphColumns, field: Field) -> Array:

@@ -52,6 +52,7 @@ class ModelSettings(Frozen, frozen=True):
     args: dict[str, Any] = {}  # keyword arguments of the layer, or of a network other than the stack
     virtual_node: bool = False
     jk: Literal["cat", "max", "sum"] | None = None  # how the head reads all layers' outputs; None: the last
+    node_embeddings: bool = False  # each node of the one graph adds a learned vector to its first state
 
 
 class OptimSettings(Frozen, frozen=True):

@@ -15,7 +15,8 @@ MISSING_CLASS = -1
 # A `standardised` one is stored raw and may have gaps: a run fills and scales it by its training rows.
 # The embeddings of a `glorot` category start small, as Glorot and Bengio's weights, not standard normal.
 # One of `eigenpairs` holds eigenvectors and then their eigenvalues, and is read as a set of pairs.
-Trait = Literal["signless", "unevenly-scaled", "positional", "standardised", "glorot", "eigenpairs"]
+# The category with `types` is the type of each node, or edge, to which a field's `of_type` refers.
+Trait = Literal["signless", "unevenly-scaled", "positional", "standardised", "glorot", "eigenpairs", "types"]
 
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -38,6 +39,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True):
     row_per_node: bool = False  # a graph's field that is as long as the graph has nodes: a tour
     traits: tuple[Trait, ...] = ()
     positive: tuple[int, ...] | None = None  # of each target column's two classes; None: always the second
+    of_type: int | None = None  # only the rows of this type hold values; see `gnnkit.data.typed`
 
     @property
     def width(self) -> int:
@@ -46,6 +48,10 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def key(self) -> str:
         return f"{self.level}.{self.name}"
+
+    @property
+    def holds_types(self) -> bool:
+        return "types" in self.traits
 
     @property
     def may_have_gaps(self) -> bool:
@@ -85,7 +91,7 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def format_version(self) -> int:
         """The earliest version of the dataset and checkpoint formats that can hold it."""
-        if self.links:
+        if self.links or any(field.holds_types for field in self.fields):
             return 3
         marked = any(
             field.positive or {"standardised", "glorot"} & set(field.traits) for field in self.fields

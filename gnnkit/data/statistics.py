@@ -12,7 +12,8 @@ from gnnkit.data.dataset import Dataset
 from gnnkit.data.leaks import PART_NAMES, Leaks
 from gnnkit.data.moments import Moments
 from gnnkit.data.records import PARTS, Array, GraphColumns, Part
-from gnnkit.data.schema import MISSING_CLASS, Field, Level
+from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level
+from gnnkit.data.typed import TYPE, own_rows, type_names
 
 
 @dataclass
@@ -88,13 +89,23 @@ class Statistics:
     structure: Structure
     targets: list[Target]
     warnings: list[str]
+    types: dict[Level, Counter[str]]  # how many nodes, and edges, each type has
 
 
 def measure(dataset: Dataset) -> Statistics:
     split, structure, schema = dataset.split(), Structure(), dataset.schema
+    types = {level: Counter[str]() for level in LEVELS if type_names(schema, level)}
+
+    def survey(columns: GraphColumns) -> None:
+        structure.add(columns)
+        for level, counts in types.items():
+            names = type_names(schema, level)
+            found = np.bincount(columns.fields(level)[TYPE], minlength=len(names))
+            counts.update(dict(zip(names, found.tolist(), strict=True)))
+
     if schema.links:
-        structure.add(dataset.read())
-        return Statistics(structure, [], [])
+        survey(dataset.read())
+        return Statistics(structure, [], [], types)
     sizes = {"graph": len(dataset), "node": dataset.manifest.nodes, "edge": dataset.manifest.edges}
     part_numbers = np.full(sizes[split.level], len(PARTS), np.int8)
     for number, part in enumerate(PARTS):
@@ -107,7 +118,7 @@ def measure(dataset: Dataset) -> Statistics:
     ]
     leaks, start = Leaks(schema, split.level), 0
     for columns in dataset.shards():
-        structure.add(columns)
+        survey(columns)
         leaks.add(columns)
         stop = start + offsets_at(columns, split.level)[-1]
         for target in targets:
@@ -120,7 +131,7 @@ def measure(dataset: Dataset) -> Statistics:
         warnings.append("There are no targets, so nothing can be trained on this data.")
     for target in targets:
         warnings += _doubts(target)
-    return Statistics(structure, targets, warnings)
+    return Statistics(structure, targets, warnings, types)
 
 
 def _tally(target: Target, columns: GraphColumns, part_numbers: Array, split_level: Level) -> None:
@@ -130,6 +141,8 @@ def _tally(target: Target, columns: GraphColumns, part_numbers: Array, split_lev
         part_numbers = np.repeat(part_numbers, np.diff(offsets_at(columns, level)))
     elif split_level != level:
         part_numbers = np.full(len(values), len(PARTS))
+    own = own_rows(target.field, columns.fields(target.field.level))
+    values, part_numbers = values[own], part_numbers[own]
     for number, tally in enumerate(target.tallies.values()):
         tally.add(values[part_numbers == number], categorical=target.classes is not None)
 

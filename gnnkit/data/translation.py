@@ -1,12 +1,13 @@
 """One field of other data in the terms of a trained run: its column order and its vocabulary."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from gnnkit.core.errors import InputError
-from gnnkit.data.records import Array
-from gnnkit.data.schema import MISSING_CLASS, Field, Schema
+from gnnkit.data.records import Array, GraphColumns, GraphRecord
+from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level, Schema
+from gnnkit.data.typed import TYPE, spread
 
 _OTHER = "other"
 
@@ -28,7 +29,7 @@ class FieldTranslator:
         self.given, self.given_width = given, int(np.prod(given.shape))
         self.order = self._column_order(given)
         self.numbers = [{name: at for at, name in enumerate(names)} for names in field.vocabulary or ()]
-        self.names = None if numbers_only else given.vocabulary
+        self.names = None if numbers_only and not given.holds_types else given.vocabulary
         is_whole = given.dtype != "str" and np.dtype(given.dtype).kind in "iub"
         if (field.vocabulary and not is_whole) or (not field.vocabulary and self.names):
             ours, theirs = ("categories", "numbers") if field.vocabulary else ("numbers", "categories")
@@ -84,6 +85,21 @@ class FieldTranslator:
             return value
         names = self.names[self.order[at]] if self.names else (self.field.vocabulary or ())[at]
         return names[value] if 0 <= value < len(names) else f"number {value}"
+
+
+def translated(
+    translators: Iterable[FieldTranslator], given: GraphRecord | GraphColumns, unseen: list[str]
+) -> dict[Level, dict[str, Array]]:
+    """A field of one type is read only in that type's rows, so the types go first."""
+    fields: dict[Level, dict[str, Array]] = {level: {} for level in LEVELS}
+    for each in sorted(translators, key=lambda each: each.field.of_type is not None):
+        field, values = each.field, given.fields(each.field.level)[each.field.name]
+        if field.of_type is None:
+            fields[field.level][field.name] = each.translate(values, unseen)
+        else:
+            own = fields[field.level][TYPE] == field.of_type
+            fields[field.level][field.name] = spread(field, each.translate(values[own], unseen), own)
+    return fields
 
 
 def _only_numbers(vocabulary: Sequence[Sequence[str]]) -> bool:

@@ -12,7 +12,7 @@ from gnnkit.core.runs import RunFolder
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.records import Array, GraphColumns, Split
 from gnnkit.data.schema import LEVELS, Field, Level
-from gnnkit.data.translation import FieldTranslator
+from gnnkit.data.translation import FieldTranslator, translated
 from gnnkit.preprocessing.fields import as_stored
 from gnnkit.training.checkpoint import Header
 from gnnkit.training.model import schema_difference
@@ -32,18 +32,18 @@ def in_terms_of(header: Header, data: Dataset, run: RunFolder, *, whole: bool) -
     if not whole and (not difference or data.content_id == header.spec.dataset.content_id):
         return data
     try:
-        translated = _Translated(data, header, wanted.fields, whole)
-        for _ in translated.shards():  # so that faults and unseen categories are known before any score
+        in_terms = _Translated(data, header, wanted.fields, whole)
+        for _ in in_terms.shards():  # so that faults and unseen categories are known before any score
             pass
     except InputError as error:
         cause = f"{data.name} does not have this run's schema: {error.cause}"
         raise InputError(cause, path=run.path) from error
-    if unseen := list(translated.unseen):
+    if unseen := list(in_terms.unseen):
         more = f" and {len(unseen) - _UNSEEN_SHOWN} more" if len(unseen) > _UNSEEN_SHOWN else ""
         log.warning(
             "%s has what training never showed: %s%s", data.name, ", ".join(unseen[:_UNSEEN_SHOWN]), more
         )
-    return translated
+    return in_terms
 
 
 class _Translated(Dataset):
@@ -51,12 +51,14 @@ class _Translated(Dataset):
         super().__init__(stored.path)
         self._stored, self._whole = stored, whole
         self._translators = {
-            field: _translator(field, header, stored) for field in fields if field.role != "extra"
+            field: _translator(field, header, stored)
+            for field in fields
+            if field.role != "extra" or field.holds_types
         }
         kept = [
             field if field.role == "extra" else _as_precise(field, self._translators[field].given)
             for field in fields
-            if field.role != "extra" or field in stored.schema.fields
+            if field in self._translators or field in stored.schema.fields
         ]
         self.schema = msgspec.structs.replace(header.schema, fields=tuple(kept))
         # Derived features are stored under this id, and may depend on the inputs.
@@ -75,8 +77,8 @@ class _Translated(Dataset):
             level: {f.name: given.fields(level)[f.name] for f in self.schema.at(level)} for level in LEVELS
         }
         unseen: list[str] = []
-        for field, translator in self._translators.items():
-            fields[field.level][field.name] = translator.translate(fields[field.level][field.name], unseen)
+        for level, values in translated(self._translators.values(), given, unseen).items():
+            fields[level] |= values
         self.unseen.update(dict.fromkeys(unseen))
         return replace(given, node=fields["node"], edge=fields["edge"], graph=fields["graph"])
 

@@ -23,9 +23,13 @@ _BY_HAND = "Fetch it by hand and pass --from PATH, or set GNNKIT_MIRROR"
 
 
 def fetch(url: str, cache: Path) -> Path:
-    """The file at `url`, which may end in `#md5=...` or `#sha256=...`. Only a sound file enters the cache."""
+    """Only a sound file enters the cache.
+
+    `url` may end in `#md5=...` or `#sha256=...`, or in `#name=...` where its path does not name the file.
+    """
     url, checksum = urldefrag(url)
-    name = PurePosixPath(unquote(urlsplit(url).path)).name
+    named = checksum.removeprefix("name=") if checksum.startswith("name=") else urlsplit(url).path
+    name = PurePosixPath(unquote(named)).name
     cached = cache / short(id_of(url)) / name
     if cached.is_file():
         return cached

@@ -18,19 +18,20 @@ def _shares(g: Graph, types: int, dtype: torch.dtype) -> Tensor:
 class RGCN(Layer):
     """h_i' = b + W_0 h_i + sum over edge types r of W_r mean over j in N_r(i) of h_j.
 
-    With `bases`, W_r = sum_b a_rb V_b  (Schlichtkrull et al. 2018).
+    With `bases`, W_r = sum_b a_rb V_b  (Schlichtkrull et al. 2018). Without `own_term`, W_0 = 0.
     """
 
     accepts_padding = True
 
-    def __init__(self, ctx: Context, *, bases: Natural = 0) -> None:
+    def __init__(self, ctx: Context, *, bases: Natural = 0, own_term: bool = True) -> None:
         super().__init__()
         self.types, self.matrices = ctx.edge_types, bases or ctx.edge_types
-        self.own = Linear(ctx.d_in, ctx.d_out)
-        self.around = Linear(self.matrices * ctx.d_in, ctx.d_out, bias=False)
+        self.own = Linear(ctx.d_in, ctx.d_out) if own_term else None
+        self.around = Linear(self.matrices * ctx.d_in, ctx.d_out, bias=not own_term)
         self.mix = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.types, bases))) if bases else None
 
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         shares = g.derived(_shares, self.types, h.dtype)
         weight = shares if self.mix is None else shares @ self.mix
-        return self.own(h) + self.around(ops.propagate(g, h.repeat(1, self.matrices), weight=weight)), e
+        around = self.around(ops.propagate(g, h.repeat(1, self.matrices), weight=weight))
+        return around if self.own is None else self.own(h) + around, e

@@ -12,11 +12,10 @@ from gnnkit.models.network import Output
 class Headed(ReadsInputs):
     """`encode` gives the first states, and `predict` reads the last ones."""
 
-    def add_heads(self, plan: ModelContext, width: int) -> None:
-        if (kind := plan.settings.head) not in ("linear", "mlp"):
-            raise InputError(
-                f"in this network, model.head is 'linear' or 'mlp', not {kind!r}", about="model.head"
-            )
+    def add_heads(self, plan: ModelContext, width: int, kinds: tuple[str, ...] = ("linear", "mlp")) -> None:
+        if (kind := plan.settings.head) not in kinds:
+            cause = f"in this network, model.head is {' or '.join(map(repr, kinds))}, not {kind!r}"
+            raise InputError(cause, about="model.head")
         self.levels, self.head = list(plan.outputs), plan.head(width)
 
     def predict(self, g: Graph, h: Tensor) -> Output:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from gnnkit.graph import Graph
+from gnnkit.models.fitting.one_graph import NodeEmbeddings
 from gnnkit.models.flat_inputs import FlatFields
 from gnnkit.models.network import Blueprint, Network
 from gnnkit.nn import BatchNorm, Dropout, UnsuitableWidth
@@ -26,7 +27,7 @@ class ReadsInputs(Network):
     def __init__(self, plan: Blueprint, encoding_share: float = 0.0) -> None:
         super().__init__()
         settings, layer, fields = plan.settings, plan.layer, plan.schema.at("node", "input")
-        raw = not settings.input_map and not any(field.vocabulary for field in fields)
+        raw = not (settings.input_map or settings.node_embeddings or any(f.vocabulary for f in fields))
         apart = [field for field in fields if "positional" in field.traits and encoding_share and not raw]
         channels = max(round(encoding_share * plan.width), 1) if apart else 0
         if channels == plan.width:
@@ -34,11 +35,13 @@ class ReadsInputs(Network):
                 f"model.args.encoding_share leaves none of the width {plan.width} to the inputs",
                 about="model.args.encoding_share",
             )
-        self.nodes = Encoder(
-            [field for field in fields if field not in apart], plan.width - channels, raw=raw
-        )
+        # Without inputs, a mapped constant would drown the nodes' own vectors under dropout.
+        self.only_own = settings.node_embeddings and not fields
+        together = [field for field in fields if field not in apart]
+        self.nodes = Encoder(together, plan.width - channels, raw=raw or self.only_own)
         self.encodings = Encoder(apart, channels) if apart else None
-        self.d_node = self.nodes.width + channels
+        self.d_node = plan.width if self.only_own else self.nodes.width + channels
+        self.own = NodeEmbeddings(plan.statistics.max_nodes, plan.width) if settings.node_embeddings else None
         uneven = [field for field in fields if "unevenly-scaled" in field.traits and not field.vocabulary]
         self.normed = {field.name: BatchNorm(field.width) for field in uneven if settings.batch_norm}
         for name, norm in self.normed.items():
@@ -68,6 +71,8 @@ class ReadsInputs(Network):
         h, e = self.nodes(node, g.num_nodes), None
         if self.encodings is not None:
             h = torch.cat([h, self.encodings(node, g.num_nodes)], dim=1)
+        if self.own is not None:
+            h = self.own(g) if self.only_own else h + self.own(g)
         if self.graphs is not None:
             h = h + self.graphs(g.graph, g.num_graphs).index_select(0, g.graph_of_node)
         edge = g.edge if self.combinations is None else {"x": self.combinations}
@@ -83,7 +88,8 @@ class ReadsInputs(Network):
         hooked = any(map(has_hooks, (self.nodes, self.edges, self.input_dropout)))
         if hooked or type(self).encode is not ReadsInputs.encode:
             return NO_FACTORS
-        altered = self.encodings or self.graphs or self.normed or (self.training and self.input_dropout.p)
+        dropped = self.training and self.input_dropout.p
+        altered = self.encodings or self.own or self.graphs or self.normed or dropped
         return StateFactors(
             # A sampler may keep a history of the states themselves.
             None if altered or g.layers else self.nodes.factors(g.node, g.num_nodes),

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
+import msgspec
 from torch import Tensor, nn
 
 from gnnkit.batching.batch import BatchSource
@@ -45,6 +46,9 @@ class Blueprint:
             return ()
         sizes = tuple(map(len, fields[0].vocabulary or ()))
         return sizes if len(sizes) == 1 or math.prod(sizes) <= _MOST_COMBINATIONS else ()
+
+    def without_edge_inputs(self) -> Self:
+        return replace(self, settings=msgspec.structs.replace(self.settings, edge_features=False))
 
     def context(self, d_in: int, d_out: int, **others: Any) -> Context:
         settings = self.settings

@@ -66,7 +66,7 @@ class Stack(ReadsInputs):
         super().__init__(plan, encoding_share)
         settings, layer = plan.settings, plan.layer
         assert layer is not None
-        widths = [self.d_node, *[plan.width] * (settings.layers - 1), _last_width(plan)]
+        widths = [self.d_node, *[plan.width] * (settings.layers - 1), last_width(plan)]
         d_edge = self.d_edge
         self.blocks = nn.ModuleList()
         for index, (d_in, d_out) in enumerate(pairwise(widths)):
@@ -112,7 +112,7 @@ class Stack(ReadsInputs):
         return self.blocks[0]
 
 
-def _last_width(plan: Blueprint) -> int:
+def last_width(plan: Blueprint) -> int:
     if plan.settings.jk in ("max", "sum"):
         return plan.width
     if plan.settings.head != "none" or plan.schema.links:

@@ -54,7 +54,7 @@ class Ensemble:
         self.models = [load_model(run, device, which, plugins) for run in self.runs]
         self.schema = self.models[0].header.schema
         stored = as_stored(self.schema, self.settings.data)
-        self.inputs = [field for field in stored.fields if field.role == "input"]
+        self.inputs = [field for field in stored.fields if field.role == "input" or field.holds_types]
         self.pipeline = Pipeline(stored, self.settings, plugins)
         self.pipeline.expect(self.schema)
         targets: dict[str, Field] = {field.level: field for field in self.schema.targets}
@@ -96,7 +96,7 @@ class Ensemble:
         read = [
             f
             for f in self.inputs
-            if f.vocabulary and (f.level != "edge" or self.settings.model.edge_features)
+            if f.vocabulary and f.role == "input" and (f.level != "edge" or self.settings.model.edge_features)
         ]
         by_run = {
             f: [model.header.statistics.seen[f"{f.level}.{f.name}"] for model in self.models] for f in read

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from gnnkit.data.records import Array, GraphRecord
-from gnnkit.data.schema import LEVELS, Field, Level
-from gnnkit.data.translation import FieldTranslator
+from gnnkit.data.records import GraphRecord
+from gnnkit.data.schema import Field
+from gnnkit.data.translation import FieldTranslator, translated
 from gnnkit.prediction.items import Inputs
 
 Seen = Mapping[Field, Sequence[set[int]]]  # in each column, the categories that occurred in training
@@ -21,12 +21,9 @@ class Translator:
 
     def __call__(self, record: GraphRecord) -> tuple[GraphRecord, str]:
         """The record with the run's inputs alone, and a note of what training never showed."""
-        fields: dict[Level, dict[str, Array]] = {level: {} for level in LEVELS}
         unseen: list[str] = []
-        for each in self.fields:
-            level, name = each.field.level, each.field.name
-            values = each.translate(record.fields(level)[name], unseen)
-            fields[level][name] = values[0, ...] if level == "graph" else values
+        fields = translated(self.fields, record, unseen)
+        fields["graph"] = {name: values[0, ...] for name, values in fields["graph"].items()}
         more = f" and {len(unseen) - _UNSEEN_SHOWN} more" if len(unseen) > _UNSEEN_SHOWN else ""
         note = f"not seen in training: {', '.join(unseen[:_UNSEEN_SHOWN])}{more}" if unseen else ""
         return GraphRecord(record.num_nodes, record.src, record.dst, *fields.values()), note

@@ -18,7 +18,7 @@ def range_notes(
     for field in inputs:
         if fitted := scalings.get(field.key):
             values = np.reshape(record.fields(field.level)[field.name], (-1, field.width))
-            far = fitted.far_outside(values)
+            far = fitted.far_outside(values, record.fields(field.level))
             for row in np.flatnonzero(far.any(axis=1))[: None if field.level == level else 1].tolist():
                 column = int(far[row].argmax())
                 found = f"{field.column_name(column)!r} {fitted.beside_range(column, values[row, column])}"

@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 
 from gnnkit.data.records import GraphRecord
+from gnnkit.data.schema import Field
+from gnnkit.data.typed import TYPE
 from gnnkit.datasets.user.common import stored_order, with_reverse_edges
 from gnnkit.prediction.ensemble import Ensemble, Predicted, Row
 from gnnkit.prediction.fields import Translator
@@ -62,11 +64,17 @@ def _placed_rows(ensemble: Ensemble, items: Iterable[Item]) -> Iterator[tuple[in
             far = _range_notes(item.record, ensemble) if item.record else []
             for number, cells in enumerate(item.rows):
                 at = item.shown[number] if item.shown else number
+                if item.record and not _is_of_target_type(item.record, at, ensemble.target):
+                    continue
                 made_for_it = own[at] if item.record else None
                 note = "the prediction is not finite" if item.record and made_for_it is None else item.note
                 note = "; ".join(filter(None, [note, *far[at : at + 1]]))
                 values, embedding = made_for_it or (blank, b"")
                 yield item.lines[number] if item.lines else 0, ([*cells, *values, note], embedding)
+
+
+def _is_of_target_type(record: GraphRecord, row: int, target: Field) -> bool:
+    return target.of_type is None or record.fields(target.level)[TYPE][row] == target.of_type
 
 
 def _range_notes(record: GraphRecord, ensemble: Ensemble) -> list[str]:

@@ -14,6 +14,7 @@ from gnnkit.recipes.model_classes import WHOLE
 
 # The stack, and the networks made of one.
 _STACKS = ("stack", "appnp", "relational", "spectral", "unsupervised_sage")
+_WITH_NODE_EMBEDDINGS = ("stack", "appnp", "gcnii", "ncn", "pre_norm", "relational", "simple_hgn")
 
 
 def check_pair(model: ModelEntry, dataset: Dataset) -> None:
@@ -56,6 +57,9 @@ def check_settings(model: ModelEntry, dataset: Dataset, settings: Settings, chan
         raise InputError(f"model.jk needs a head that reads the layers{cure}", about="model.jk")
     if model.needs_edge_features and not settings.model.edge_features:
         raise InputError(f"{model.name} needs model.edge_features", about="model.edge_features")
+    if settings.model.node_embeddings and (len(dataset) > 1 or settings.train.sampler):
+        cause = "model.node_embeddings needs a dataset of one graph, trained on whole, without train.sampler"
+        raise InputError(cause, about="model.node_embeddings")
     if settings.data.transform and dataset.schema.at("edge", "target"):
         cause = f"{dataset.name} has targets on its edges, so data.transform would change what is scored"
         raise InputError(cause, about="data.transform")
@@ -81,6 +85,8 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
             return f"model.jk = {model.jk!r} needs layers of one width"
         case "model.input_map" if any(field.vocabulary for field in inputs):
             return "categories are always embedded"
+        case "model.input_map" if model.node_embeddings:
+            return "model.node_embeddings needs states of the model's width"
         case "optim.patience" | "optim.min_lr" if optim.schedule != "plateau":
             return schedule
         case "optim.factor" if optim.schedule not in ("plateau", "step"):
@@ -109,16 +115,23 @@ def _why_ineffective(key: str, dataset: Dataset, settings: Settings) -> str | No
 def _why_unused(key: str, entry: ModelEntry, dataset: Dataset, settings: Settings) -> str | None:
     """Why the network, at this depth and with these inputs, would not read a setting."""
     model = settings.model
-    raw = not model.input_map and not any(field.vocabulary for field in _node_inputs(dataset, settings))
+    has_categories = any(field.vocabulary for field in _node_inputs(dataset, settings))
+    raw = not (model.input_map or model.node_embeddings or has_categories)
     features = parse_features(settings.data.features)
     on_edges = " and ".join(each.request for each in features if each.field.level == "edge")
     positional = any("positional" in f.traits for f in features)
     positional |= any(map(is_users_feature, settings.data.features))
-    embeds_edges = model.edge_features and entry.network != "relational"
+    embeds_edges = model.edge_features and entry.network not in ("relational", "simple_hgn")
     reads_edges = embeds_edges or _weighs_by_overlap(entry) or entry.source_id
     match key:
         case "data.features" if on_edges and not reads_edges:
             return f"{on_edges} is an input on edges, which {entry.name} does not read with these settings"
+        case "model.node_embeddings" if entry.network not in _WITH_NODE_EMBEDDINGS:
+            return f"the network of {entry.name} does not offer it"
+        case "model.args.carry" if entry.network == "simple_hgn" and model.layers < 3:
+            return "only a layer between the first and the last carries attention over"
+        case "model.args.heads" | "model.residual" if entry.network == "simple_hgn" and model.layers == 1:
+            return "there is one layer"
         case "model.virtual_node" if entry.network == WHOLE:
             return "it is an option of the stack; a whole model takes its own from ctx.virtual_node()"
         case "model.last_width" | "model.input_map" if entry.network == WHOLE:

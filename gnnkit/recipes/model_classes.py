@@ -11,6 +11,7 @@ LAYERS: LazyTable[Any] = LazyTable(
     {
         "chebnet": "gnnkit.layers.chebnet:ChebNet",
         "dcnn": "gnnkit.layers.dcnn:DCNN",
+        "dir_gnn": "gnnkit.layers.dir_gnn:DirGNN",
         "edge_network": "gnnkit.layers.edge_network:EdgeNetwork",
         "gat": "gnnkit.layers.gat:GAT",
         "gat_sep": "gnnkit.layers.gat_sep:SeparatedGAT",
@@ -66,6 +67,7 @@ NETWORKS: LazyTable[Any] = LazyTable(
         "relational": "gnnkit.models.networks.relational:Relational",
         "sagpool": "gnnkit.models.networks.sagpool:SAGPool",
         "sne": "gnnkit.models.networks.sne:SNE",
+        "simple_hgn": "gnnkit.models.networks.simple_hgn:SimpleHGN",
         "spectral": "gnnkit.models.networks.spectral:SpectralCNN",
         "unsupervised_sage": "gnnkit.models.networks.unsupervised_sage:UnsupervisedSage",
         "wl_kernel": "gnnkit.models.networks.wl_kernel:WLKernel",

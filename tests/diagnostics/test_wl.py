@@ -13,7 +13,8 @@ from gnnkit.data.records import GraphRecord
 from gnnkit.data.schema import Schema
 from gnnkit.datasets.user.graph6 import read_graph6
 from gnnkit.diagnostics.wl.refinement import refine, structural_tags
-from gnnkit.diagnostics.wl.untrained_network import group_within, relabelled, separate
+from gnnkit.diagnostics.wl.subject import relabelled
+from gnnkit.diagnostics.wl.untrained_network import group_within, separate
 from gnnkit.diagnostics.wl.wl import wl
 from tests.data.builders import stored
 from tests.graphs import awkward_batch

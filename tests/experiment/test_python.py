@@ -52,7 +52,7 @@ def test_graphs_in_memory_are_imported_as_their_file_is():
 
     refused = {
         "source: item 1 is a str": [graphs[0], "graphs.pt"],
-        "item 0 is a HeteroData": data.HeteroData(),
+        "graph 0: it has no nodes": data.HeteroData(),
         "it holds no graphs": [],
         "graph 1 has neither x nor num_nodes": [graphs[0], data.Data(edge_index=graphs[0].edge_index)],
     }

@@ -48,6 +48,7 @@ FIELDS = {
     "questions": (numbers("node", 301), types("node", 2, "target")),
     "chameleon": (numbers("node", 2325), types("node", 5, "target")),
     "squirrel": (numbers("node", 2089), types("node", 5, "target")),
+    "hgb": (numbers("node", 334), types("edge", 6), types("node", 4, "target")),
     "aqsol": aqsol.SCHEMA.fields,
     "ogbg": (ATOMS, BONDS, target_field(1, 2, None)),
     "peptides": (ATOMS, BONDS, target_field(10, 2, None)),

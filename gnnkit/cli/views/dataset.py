@@ -16,8 +16,9 @@ from gnnkit.core.text import printable
 from gnnkit.data.dataset import Dataset
 from gnnkit.data.precision import digits_for
 from gnnkit.data.records import PARTS, Array
-from gnnkit.data.schema import LEVELS, Field
+from gnnkit.data.schema import LEVELS, Field, Schema
 from gnnkit.data.statistics import Statistics, Tally, Target, measure
+from gnnkit.data.typed import type_names
 
 _MOST_ROWS = 20
 
@@ -85,6 +86,7 @@ def _show_whole(dataset: Dataset, *, verified: bool, as_json: bool) -> None:
                 **{f"{end}_edges": getattr(dataset.edge_counts, end)() for end in ("min", "max")},
                 **asdict(statistics.structure),
                 "targets": [_target_document(target) for target in statistics.targets],
+                "types": statistics.types,
                 "schema": dataset.schema,
                 "provenance": dataset.manifest.provenance,
                 "verified": verified,
@@ -123,7 +125,11 @@ def _structure(dataset: Dataset, statistics: Statistics) -> dict[str, str]:
     found, manifest = statistics.structure, dataset.manifest
     one_way = f"{found.one_way_edges:,} edges in {found.graphs_with_one_way_edges:,} graphs have no reverse"
     stored, degree = sum(shard.bytes for shard in manifest.shards), manifest.edges / manifest.nodes
-    return {
+    types = {
+        f"{level} types": _abridged([f"{count:,} {name}" for name, count in counts.items()])
+        for level, counts in statistics.types.items()
+    }
+    return types | {
         "in-degree": f"{degree:.2f} ({found.min_in_degree} to {found.max_in_degree:,})",
         "symmetry": one_way if found.one_way_edges else "every edge has its reverse",
         "isolated nodes": f"{found.isolated_nodes:,}",
@@ -135,8 +141,17 @@ def _structure(dataset: Dataset, statistics: Statistics) -> dict[str, str]:
 def _fields(dataset: Dataset) -> Table:
     result = table("field", "role", "holds", text_columns=3)
     for field in dataset.schema.fields:
-        result.add_row(*map(printable, (f"{field.level}.{field.name}", field.role, _holdings(field))))
+        result.add_row(
+            *map(
+                printable,
+                (f"{field.level}.{field.name}", field.role, _holdings(field) + _owner(field, dataset.schema)),
+            )
+        )
     return result
+
+
+def _owner(field: Field, schema: Schema) -> str:
+    return "" if field.of_type is None else f" (only for {type_names(schema, field.level)[field.of_type]})"
 
 
 def _holdings(field: Field) -> str:

@@ -17,6 +17,7 @@ from gnnkit.data.columns import lacks_reverse
 from gnnkit.data.leaks import leak_notes
 from gnnkit.data.records import PARTS, Array, GraphColumns, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level, Schema
+from gnnkit.data.typed import own_rows
 from gnnkit.datasets.source import Remarks, Request, StreamedPlan
 from gnnkit.datasets.user import one_hot
 from gnnkit.datasets.user import splits as own_splits
@@ -143,7 +144,10 @@ class _Tally:
     def _inside(self, record: GraphRecord, level: Level, seed: int) -> Array:
         classes = self._classes(record, level)
         if level == "node":
-            return own_splits.random_parts(classes, seed)
+            own = own_rows(self.schema.targets[0], record.node)
+            parts = np.full(len(classes), own_splits.NO_PART, np.int8)
+            parts[own] = own_splits.random_parts(classes[own], seed)
+            return parts
         # The two directions of an edge stay together, or one would give away the other's target.
         ends = np.sort([record.src, record.dst], axis=0).astype(np.int64)
         _, first, pair = np.unique(

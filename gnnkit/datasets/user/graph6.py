@@ -41,11 +41,11 @@ class Graph6(Reader):
         for number, line in enumerate(read_lines(self.member), 1):
             if text := line.strip().removeprefix(_HEADER):
                 try:
-                    yield Example(self._decode(text, number))
+                    yield Example(self.decode(text, number))
                 except InputError as fault:
                     yield Example(None, [fault])
 
-    def _decode(self, text: str, line: int) -> GraphRecord:
+    def decode(self, text: str, line: int | None = None) -> GraphRecord:
         from networkx import NetworkXError
         from networkx.readwrite.graph6 import data_to_n, from_graph6_bytes
 

@@ -1,24 +1,34 @@
 from dataclasses import replace
 
 import msgspec
+from torch import Tensor
 
 from gnnkit.core.errors import InputError
-from gnnkit.data.schema import Field
+from gnnkit.data.schema import Field, Schema
 from gnnkit.graph import Graph
 from gnnkit.models.network import Blueprint, Output
 from gnnkit.models.stack import Stack
 
 
+def edge_type_field(schema: Schema, model: str) -> Field:
+    """An edge's type is the first column of its first categorical input."""
+    for field in schema.at("edge", "input"):
+        if field.vocabulary:
+            return field
+    raise InputError(f"{model} needs edge types, and these edge features are numbers; mpnn takes those")
+
+
+def edge_types(g: Graph, field: Field) -> Tensor:
+    return g.edge[field.name].reshape(g.num_edges, field.width)[:, 0].long()
+
+
 class Relational(Stack):
-    """The stack for layers that read an edge's type, which is its first categorical input, as `x`."""
+    """The stack for layers that read an edge's type as `x`."""
 
     def __init__(self, plan: Blueprint) -> None:
-        edge_inputs = plan.schema.at("edge", "input")
-        typed = next((field for field in edge_inputs if field.vocabulary), None)
-        if typed is None or typed.vocabulary is None:
-            raise InputError("rgcn needs edge types, and these edge features are numbers; mpnn takes those")
+        typed, edge_inputs = edge_type_field(plan.schema, "rgcn"), plan.schema.at("edge", "input")
         kept = [field for field in plan.schema.fields if field not in edge_inputs]
-        only_type = Field("x", "edge", "input", typed.dtype, vocabulary=typed.vocabulary[:1])
+        only_type = Field("x", "edge", "input", typed.dtype, vocabulary=(typed.vocabulary or ())[:1])
         super().__init__(
             replace(plan, schema=msgspec.structs.replace(plan.schema, fields=(*kept, only_type)))
         )
@@ -26,5 +36,4 @@ class Relational(Stack):
         self.edges = None  # the types choose matrices, so they need no embedding
 
     def forward(self, g: Graph) -> Output:
-        types = g.edge[self.typed.name].reshape(g.num_edges, self.typed.width)[:, 0]
-        return super().forward(replace(g, edge={"x": types.long()}))
+        return super().forward(replace(g, edge={"x": edge_types(g, self.typed)}))

@@ -4,7 +4,6 @@ import inspect
 from dataclasses import replace
 from typing import Any
 
-import msgspec
 import torch
 from torch import Tensor, nn
 
@@ -54,8 +53,7 @@ def as_model(cls: type[nn.Module]) -> type[Model]:
                 cause = f"leave out model.args.{name}: it follows from {_GIVEN[name]}"
                 raise InputError(cause, about=f"model.args.{name}")
             settings, self.schema = ctx.settings, ctx.schema
-            nodes_only = replace(ctx, settings=msgspec.structs.replace(settings, edge_features=False))
-            self.nodes = nodes_only.encoder() if "in_channels" in parameters else None
+            self.nodes = ctx.without_edge_inputs().encoder() if "in_channels" in parameters else None
             self.edges = None
             if needs_edge_dim or (takes_edge_dim and settings.edge_features):
                 fields = ctx.schema.at("edge", "input") if settings.edge_features else ()

@@ -13,6 +13,7 @@ from gnnkit.batching.whole import Resident, WholeGraphs
 from gnnkit.core.progress import log
 from gnnkit.core.runs import EngineChoice, Fusion
 from gnnkit.core.spec import Backend
+from gnnkit.models.fitting.one_graph import NodeEmbeddings
 from gnnkit.models.network import Network
 from gnnkit.models.plugins.fusion import use_fusion
 from gnnkit.nn import Layer
@@ -105,6 +106,8 @@ def why_eager(network: Network, train: BatchSource, val: BatchSource) -> str | N
     if not all(isinstance(each, WholeGraphs) and isinstance(each.graphs, Resident) for each in (train, val)):
         return "the data is streamed; see data.max_memory"
     for module in network.modules():
+        if isinstance(module, NodeEmbeddings):
+            return "model.node_embeddings has no rows for padding"
         if isinstance(module, (Network, Layer)) and not module.accepts_padding:
             return f"{type(module).__name__} does not accept padded batches"
     return None

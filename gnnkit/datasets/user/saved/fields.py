@@ -1,9 +1,10 @@
 """Which arrays of a DGL or PyG file are inputs and targets, by those libraries' conventions."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import msgspec
 import numpy as np
 
 from gnnkit.core.errors import InputError
@@ -13,6 +14,7 @@ from gnnkit.data.precision import array_number_dtype
 from gnnkit.data.records import PARTS, Array, GraphRecord
 from gnnkit.data.schema import LEVELS, MISSING_CLASS, Field, Level, numbered
 from gnnkit.datasets.user.common import SPLIT, Task
+from gnnkit.datasets.user.saved.typed import arrays_at
 
 MASKS = tuple(f"{part}_mask" for part in PARTS)
 
@@ -37,6 +39,11 @@ class Mapped:
     field: Field
     key: str
     convert: Callable[[Array], Array] = np.asarray
+    kind: str | None = None  # the type that has the key
+
+    @property
+    def label(self) -> str:
+        return _label(self.kind, self.key)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +54,14 @@ class Held:
     key: str
     values: Array
     lacking: Sequence[int] = ()  # the graphs that do not have it
+    kind: str | None = None  # the type of node or edge whose rows it has
 
     def __str__(self) -> str:
-        return f"{self.level}.{self.key}"
+        return f"{self.level}.{self.label}"
+
+    @property
+    def label(self) -> str:
+        return _label(self.kind, self.key)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,29 +69,38 @@ class Held:
         return () if width == 1 else (width,)
 
 
-def held_arrays(records: Sequence[GraphRecord]) -> Iterator[Held]:
-    for level in LEVELS:
-        # A graph without edges often lacks its edge arrays.
-        graphs = {k: each.fields(level) for k, each in enumerate(records) if level != "edge" or len(each.src)}
+def _label(kind: str | None, key: str) -> str:
+    return key if kind is None else f"{kind}.{key}"
+
+
+def held_arrays(records: Sequence[GraphRecord], types: Mapping[Level, Sequence[str]]) -> Iterator[Held]:
+    for level, kind in ((at, each) for at in LEVELS for each in types.get(at, [None])):
+        graphs = {
+            k: own for k, each in enumerate(records) if (own := arrays_at(each, level, kind)) is not None
+        }
         for key in dict.fromkeys(key for fields in graphs.values() for key in fields):
             if key in (SPLIT, *MASKS):
                 continue
-            pieces: list[Array] = []
+            pieces, label = list[Array](), _label(kind, key)
             for number, fields in graphs.items():
                 if key not in fields:
                     continue
                 pieces.append(fields[key][np.newaxis] if level == "graph" else fields[key])
                 if (shape := pieces[-1].shape[1:]) != pieces[0].shape[1:]:
                     cause = f"has rows of shape {shape}, but earlier graphs have {pieces[0].shape[1:]}"
-                    raise InputError(f"graph {number}: the {level} field {key!r} {cause}")
+                    raise InputError(f"graph {number}: the {level} field {label!r} {cause}")
             if len({piece.dtype.kind == "U" for piece in pieces}) > 1:
-                raise InputError(f"the {level} field {key!r} is text in some graphs and numbers in others")
+                raise InputError(f"the {level} field {label!r} is text in some graphs and numbers in others")
             lacking = [number for number, fields in graphs.items() if key not in fields]
-            yield Held(level, key, np.concatenate(pieces), lacking)
+            yield Held(level, key, np.concatenate(pieces), lacking, kind)
 
 
 def choose_fields(
-    held: list[Held], targets: Sequence[str], inputs: Sequence[str], task: Task
+    held: list[Held],
+    targets: Sequence[str],
+    inputs: Sequence[str],
+    task: Task,
+    types: Mapping[Level, Sequence[str]],
 ) -> list[Mapped]:
     """Any array that is neither is kept as an extra, out of a model's reach, as it may hold a label."""
     if len(targets) > 1:
@@ -88,35 +109,48 @@ def choose_fields(
     texts = [each for each in held if each.values.dtype.kind == "U"]
     # A text called `label` is often a name, so numbers of any level come first.
     classes = [e for e in texts if len(np.unique(e.values)) <= min(e.values.size - 1, MOST_CATEGORIES)]
-    usual = (
-        e for kind in (numeric, classes) for level in _TARGET_LEVELS for e in _first(kind, level, TARGETS)
-    )
-    target = _named(numeric + texts, targets[0]) if targets else next(usual, None)
+    usual = (_first(each, level, TARGETS) for each in (numeric, classes) for level in _TARGET_LEVELS)
+    target, *rivals = [_named(numeric + texts, targets[0])] if targets else next(filter(None, usual), [None])
+    if target and rivals and rivals[0]:
+        raise InputError(
+            f"both {target.label!r} and {rivals[0].label!r} could be the target; name one with --target"
+        )
     free = [each for each in numeric if each is not target]
     main = [each for level in LEVELS for each in _first(free, level, _INPUTS[level])]
     chosen = list(dict.fromkeys(_named(free, name) for name in inputs)) or main
     for each in chosen:
         if each.lacking:
             raise InputError(
-                f"graph {each.lacking[0]} lacks the {each.level} field {each.key!r}, which others have"
+                f"graph {each.lacking[0]} lacks the {each.level} field {each.label!r}, which others have"
             )
-    mapped = [_input(each, "x" if each in main else _other_name(each)) for each in chosen]
-    mapped += [] if target is None else [_target(target, task)]
+    mapped = {each: _input(each, "x" if each in main else _other_name(each)) for each in chosen}
+    mapped |= {} if target is None else {target: _target(target, task)}
     for each in held:
         if each is not target and each not in chosen and not each.lacking:
             dtype = "str" if each.values.dtype.kind in "OU" else each.values.dtype.name
-            mapped.append(
-                Mapped(Field(_other_name(each), each.level, "extra", dtype, each.values.shape[1:]), each.key)
-            )
-    return mapped
+            field = Field(_other_name(each), each.level, "extra", dtype, each.values.shape[1:])
+            mapped[each] = Mapped(field, each.key)
+    return [_of_its_type(made, each.kind, types) for each, made in mapped.items()]
+
+
+def _of_its_type(mapped: Mapped, kind: str | None, types: Mapping[Level, Sequence[str]]) -> Mapped:
+    if kind is None:
+        return mapped
+    field = mapped.field
+    name = field.name if field.role == "target" else _label(kind, field.name)
+    typed = msgspec.structs.replace(field, name=name, of_type=types[field.level].index(kind))
+    return replace(mapped, field=typed, kind=kind)
 
 
 def _first(held: Sequence[Held], level: Level, keys: Sequence[str]) -> list[Held]:
-    return [each for key in keys for each in held if (each.level, each.key) == (level, key)][:1]
+    """For each type, the array with the earliest of the keys."""
+    found = [each for key in keys for each in held if (each.level, each.key) == (level, key)]
+    first = {each.kind: each for each in reversed(found)}
+    return [each for each in held if first.get(each.kind) is each]
 
 
 def _named(held: Sequence[Held], name: str) -> Held:
-    found = [each for each in held if name in (each.key, str(each))]
+    found = [each for each in held if name in (each.key, each.label, str(each))]
     if not found:
         raise InputError(f"it has no numeric field {name!r} to spare. {suggest(name, map(str, held))}")
     if len(found) > 1:

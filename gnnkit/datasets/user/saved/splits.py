@@ -8,10 +8,11 @@ import numpy as np
 
 from gnnkit.core.errors import InputError
 from gnnkit.core.progress import log
-from gnnkit.data.records import PARTS, Array, GraphRecord, Split
+from gnnkit.data.records import PARTS, Array, Fields, GraphRecord, Split
 from gnnkit.data.schema import LEVELS, Level
 from gnnkit.datasets.user.common import SPLIT, stored_order
 from gnnkit.datasets.user.saved.fields import MASKS, TARGETS
+from gnnkit.datasets.user.saved.typed import TypedRecord
 from gnnkit.datasets.user.splits import NO_PART, SPELLINGS, as_split, part_or_none, with_validation
 
 _LEVEL_WORDS: dict[str, Level] = {
@@ -67,6 +68,15 @@ def with_labels(records: list[GraphRecord], labels: Mapping[str, Array]) -> list
         counts |= {"node": records[0].num_nodes, "edge": len(records[0].src)}
     found: dict[Level, dict[str, Array]] = {level: {} for level in LEVELS}
     for key, values in labels.items():
+        if (
+            len(records) == 1
+            and isinstance(records[0], TypedRecord)
+            and values.size > 1
+            and values.shape[0] > 1
+        ):
+            raise InputError(
+                f"{key!r} is beside the graph, so its type is unknown; put it in that type's data"
+            )
         fitting = [level for level, count in counts.items() if values.shape[:1] == (count,)]
         if (said := part_key(key)) and said.lists_rows(values):
             level = (said.level or "node") if len(records) == 1 else "graph"
@@ -95,17 +105,38 @@ def with_labels(records: list[GraphRecord], labels: Mapping[str, Array]) -> list
 
 def with_usual_names(record: GraphRecord) -> GraphRecord:
     """Each level's masks under the names in MASKS, and its part numbers under SPLIT."""
-    renamed: dict[Level, dict[str, Array]] = {}
-    for level in LEVELS:
-        fields, first_key = renamed.setdefault(level, {}), dict[str, str]()
-        for key, values in record.fields(level).items():
-            said = part_key(key) if values.dtype.kind in "biuf" else None
-            name = said.mask if said else SPLIT if key.lower().removeprefix(f"{level}_") == SPLIT else key
-            if name in fields and not np.array_equal(fields[name], values):
-                first, second = sorted([first_key[name], key], key=len)
-                raise InputError(f"{first!r} and {second!r} both split the {level}s, and differ; keep one")
-            fields[name], first_key[name] = values, key
-    return replace(record, node=renamed["node"], edge=renamed["edge"], graph=renamed["graph"])
+    node, edge, graph = (_renamed(record.fields(level), level) for level in LEVELS)
+    if isinstance(record, TypedRecord):
+        by_type = record.arrays.items()
+        arrays = {level: {kind: _renamed(own[kind], level) for kind in own} for level, own in by_type}
+        record = replace(record, arrays=arrays)
+    return replace(record, node=node, edge=edge, graph=graph)
+
+
+def _renamed(given: Fields, level: Level) -> Fields:
+    fields, first_key = dict[str, Array](), dict[str, str]()
+    for key, values in given.items():
+        said = part_key(key) if values.dtype.kind in "biuf" else None
+        name = said.mask if said else SPLIT if key.lower().removeprefix(f"{level}_") == SPLIT else key
+        if name in fields and not np.array_equal(fields[name], values):
+            first, second = sorted([first_key[name], key], key=len)
+            raise InputError(f"{first!r} and {second!r} both split the {level}s, and differ; keep one")
+        fields[name], first_key[name] = values, key
+    return fields
+
+
+def with_split_of(record: GraphRecord, level: Level, kind: str) -> GraphRecord:
+    """One type's masks as the whole level's, in which the other types are in no part."""
+    assert isinstance(record, TypedRecord)
+    names, own = list(record.sizes[level]), record.arrays[level].get(kind, {})
+    lifted = {}
+    for key in own.keys() & {SPLIT, *MASKS}:
+        values, rows = own[key], record.type_numbers(level, names) == names.index(kind)
+        values = values.astype(np.promote_types(values.dtype, np.int8))
+        outside = "" if values.dtype.kind == "U" else NO_PART if key == SPLIT else 0
+        lifted[key] = np.full((len(rows), *values.shape[1:]), outside, values.dtype)
+        lifted[key][rows] = values
+    return replace(record, node=lifted) if level == "node" else replace(record, edge=lifted)
 
 
 def gives_split(record: GraphRecord, level: Level) -> bool:

@@ -85,6 +85,7 @@ class _Assembler:
         self.sheets = sheets
         self.layout = {level: [each for each in layout if each.field.level == level] for level in LEVELS}
         self.readers = {level: [r for each in self.layout[level] for r in each.readers] for level in LEVELS}
+        self.has_types = any(each.field.holds_types for each in self.layout["node"])
         self.hint = "".join(sheet.hint for sheet in sheets.values() if sheet.guessed or sheet.level == "node")
 
     def example(self, name: str | None, rows: Rows) -> Example:
@@ -152,6 +153,7 @@ class _Assembler:
                 read, name = read_cells(sheet, row, self.readers["node"]), identifier(row.cells[at])
                 if not name or name in numbers:
                     cause = f"node {name!r} is listed twice" if name else "there is no node_id"
+                    cause += "; ids must differ between types too" * bool(name and self.has_types)
                     raise sheet.error(cause + sheet.hint, row.line, at)
             except InputError as fault:
                 faults.append(fault)

@@ -1,6 +1,6 @@
 """What each column of the user's tables becomes: an input, a target, the split, or nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,11 +23,13 @@ from gnnkit.datasets.user.common import (
 from gnnkit.datasets.user.splits import part_named, part_or_none
 from gnnkit.datasets.user.tables.assembly import GRAPH_NAME, NODE_ID, TableFiles
 from gnnkit.datasets.user.tables.given_split import GivenSplit, given_split
+from gnnkit.datasets.user.tables.row_types import RowTypes, without_other_types
 from gnnkit.datasets.user.tables.vectors import spread_vectors, vector_heading
 from gnnkit.datasets.user.targets import (
     Columns,
     describe_targets,
     listed,
+    sheet_categories,
     sheet_numbers,
     sheet_targets,
     with_task,
@@ -44,6 +46,8 @@ class Settings(common.Settings, frozen=True):
     categories: tuple[str, ...] = ()  # inputs that are categories though they are written as numbers
     ignore: tuple[str, ...] = ()
     decimal: cells.Decimal = "auto"
+    node_type: str | None = None  # the column of each node's type
+    edge_type: str | None = None
 
 
 class Tables(Reader):
@@ -54,6 +58,7 @@ class Tables(Reader):
         self.categories = self._located(self.settings.categories, "categories")
         self.ignored = self._located(self.settings.ignore, "ignore")
         self.inputs = self._located([self._as_headed(name) for name in self.settings.inputs], "inputs")
+        self.type_columns = dict(self._type_columns())
         self._refuse_taken_inputs()
         self._only_in_one(self.targets, "the targets")
         self.splits: dict[Level, GivenSplit] = {}
@@ -75,6 +80,8 @@ class Tables(Reader):
         self.edges = self.one_way = self.mirrored = 0
         for example in self.files.examples(self.layout):
             record = example.record
+            if record and self.type_columns:
+                record = without_other_types(record, self.schema)
             self.edges += len(record.src) if record else 0
             if record and "node" not in self.sheets:
                 self.stray_ids.update(_words_among_numbers(record.node[NODE_ID.name].tolist()))
@@ -88,7 +95,7 @@ class Tables(Reader):
             yield Example(record, example.faults)
 
     def changes(self) -> list[str]:
-        changes = [*self.files.changes(), *self.remarks, *describe_targets(self.schema)]
+        changes = [*self.files.changes(), *dict.fromkeys(self.remarks), *describe_targets(self.schema)]
         if self.stray_ids:
             changes.append(
                 f"Most ids are numbers, but not {listed(sorted(self.stray_ids))}, read as nodes too."
@@ -130,6 +137,19 @@ class Tables(Reader):
             for level, at in values:
                 found.setdefault(level, []).append(at)
         return found
+
+    def _type_columns(self) -> Iterator[tuple[Level, int]]:
+        given: dict[Level, str | None] = {"node": self.settings.node_type, "edge": self.settings.edge_type}
+        for level, name in given.items():
+            if name is None:
+                continue
+            if (sheet := self.sheets.get(level)) is None:
+                raise InputError("node_type names a column of the nodes; give their table with --nodes")
+            if (at := sheet.find(name)) is None:
+                raise sheet.lacks(f"{level}_type", name)
+            if at in (*sheet.id_positions, *self.targets.get(level, []), *self.ignored.get(level, [])):
+                raise sheet.error(f"it is an id, a target or ignored, so it cannot be {level}_type", None, at)
+            yield level, at
 
     def _refuse_taken_inputs(self) -> None:
         for level, positions in self.inputs.items():
@@ -173,18 +193,49 @@ class Tables(Reader):
 
     def _layout(self, level: Level) -> Iterator[Columns]:
         sheet, targets = self.sheets[level], self.targets.get(level, [])
-        taken = {*sheet.id_positions, *targets, *self.ignored.get(level, [])}
+        type_at = self.type_columns.get(level)
+        taken = {*sheet.id_positions, *targets, *self.ignored.get(level, []), type_at}
         free = [at for at in range(sheet.width) if at not in taken]
         vectors = spread_vectors(sheet, {*free, *targets} - {*self.categories.get(level, [])})
         for at, spread in vectors.items():
             self.remarks.append(f"Read {sheet.headings[at]!r} as {counted(len(spread), 'number')} a {level}.")
         free, targets, chosen = (
             [new for at in each for new in vectors.get(at, [at])]
-            for each in (free, targets, set(self.inputs.get(level, [])))
+            for each in (free, targets, set(self.inputs.get(level, [])) - {type_at})
         )
         surveys, named = cells.survey(sheet, [*free, *targets]), set(chosen)
         others = self._without_split(level, {at: surveys[at] for at in free if at not in named})
-        inputs = sorted({*named, *(at for at in others if self._is_input(level, at, surveys[at]))})
+        types = None if type_at is None else RowTypes(sheet, type_at, surveys)
+        if types:
+            self.remarks.append(f"Types of {level}: {listed(list(types.surveys))}.")
+            yield types.columns()
+            for kind, seen in types.surveys.items():
+                own = self._inputs(
+                    level, kind, types.filled(kind, named), types.filled(kind, others), surveys, seen
+                )
+                yield from (types.owned_by(kind, each) for each in own)
+        else:
+            yield from self._inputs(level, level, named, others, surveys, surveys)
+        if targets:
+            read = sheet_targets(sheet, level, targets, surveys, self.settings.task, self.settings.decimal)
+            yield types.targets(read, targets) if types else read
+        if level != "edge":
+            yield Columns(
+                NODE_ID if level == "node" else GRAPH_NAME, [(sheet.key_position, cells.identifier)]
+            )
+
+    def _inputs(
+        self,
+        level: Level,
+        owner: str,
+        named: Iterable[int],
+        others: Iterable[int],
+        surveys: Mapping[int, Survey],
+        seen: Mapping[int, Survey],
+    ) -> Iterator[Columns]:
+        """`owner` is the level or one type there, and `seen` surveys its rows alone."""
+        sheet = self.sheets[level]
+        inputs = sorted({*named, *(at for at in others if self._is_input(level, at, seen[at]))})
         numbers = [
             at
             for at in inputs
@@ -192,15 +243,11 @@ class Tables(Reader):
         ]
         categories = [at for at in inputs if at not in numbers]
         if numbers:
-            yield self._numbers(level, numbers, surveys)
+            self.remarks.append(f"Numeric {owner} inputs: {listed([*map(sheet.name, numbers)])}.")
+            yield sheet_numbers(sheet, level, numbers, surveys, self.settings.decimal, hint=_NOT_A_NUMBER)
         if categories:
-            yield self._categories(level, "categories" if numbers else "x", categories, surveys)
-        if targets:
-            yield sheet_targets(sheet, level, targets, surveys, self.settings.task, self.settings.decimal)
-        if level != "edge":
-            yield Columns(
-                NODE_ID if level == "node" else GRAPH_NAME, [(sheet.key_position, cells.identifier)]
-            )
+            self.remarks.append(f"Categorical {owner} inputs: {listed([*map(sheet.name, categories)])}.")
+            yield sheet_categories(sheet, level, categories, seen, name="categories" if numbers else "x")
 
     def _is_input(self, level: Level, position: int, column: Survey) -> bool:
         sheet, distinct = self.sheets[level], len(column.names - {""})
@@ -233,23 +280,6 @@ class Tables(Reader):
             name = sheet.headings[position] or position + 1
             self.remarks.append(f"Left out column {name!r} of {sheet.label}: {reason}.")
         return False
-
-    def _numbers(self, level: Level, positions: list[int], surveys: Mapping[int, Survey]) -> Columns:
-        sheet = self.sheets[level]
-        names = tuple(map(sheet.name, positions))
-        self.remarks.append(f"Numeric {level} inputs: {listed(names)}.")
-        return sheet_numbers(sheet, level, positions, surveys, self.settings.decimal, hint=_NOT_A_NUMBER)
-
-    def _categories(
-        self, level: Level, name: str, positions: list[int], surveys: Mapping[int, Survey]
-    ) -> Columns:
-        names = tuple(map(self.sheets[level].name, positions))
-        self.remarks.append(f"Categorical {level} inputs: {listed(names)}.")
-        vocabulary = tuple(cells.in_order(surveys[at].names or {""}) for at in positions)
-        field = Field(
-            name, level, "input", "int64", () if len(names) == 1 else (len(names),), vocabulary, names
-        )
-        return Columns(field, list(zip(positions, map(cells.category_reader, vocabulary), strict=True)))
 
 
 def _words_among_numbers(ids: Sequence[str]) -> list[str]:
