@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -10,7 +11,7 @@ import torch
 import gnnkit
 from gnnkit.core.errors import InputError, Stopped
 from gnnkit.training.engines.eager import EagerEngine
-from tests.links.small import GRAPH, edges_of, linked, pairs
+from tests.links.small import GRAPH, edges_of, linked, pairs, write_tables
 from tests.models import toys
 
 SMALL = {"model.width": 16}
@@ -27,6 +28,26 @@ def test_changing_only_the_test_links_changes_no_weight(model, negatives):
         (run,) = gnnkit.train(model, dataset, epochs=3, settings=settings)
         results.append((run.result.weights_id, [(e.train_loss, e.val_loss, e.val) for e in run.history]))
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("settings", [{}, {"edge_type": "kind"}])
+def test_the_values_on_test_links_change_no_weight(settings):
+    known = [(a, b, "val" if k % 6 == 0 else "train") for k, (a, b) in enumerate(GRAPH.edges)]
+    rows, weights = known + [(a, b, "test") for a, b in list(nx.non_edges(GRAPH))[:10]], []
+    for kind, size in (("x", 1), ("new", 1000)):
+        path = write_tables(rows=rows, with_split=True) / "edges.csv"
+        header, *lines = path.read_text().splitlines()
+        lines = [
+            re.sub(",[xy],test", f",{kind},test", line) + f",{size if line.endswith('test') else k % 5}"
+            for k, line in enumerate(lines)
+        ]
+        path.write_text("\n".join([f"{header},size", *lines]))
+        dataset = gnnkit.generate("tables", source=path.parent, settings=settings | {"task": "link"})
+        weights += [
+            gnnkit.train(m, dataset, epochs=1, settings=SMALL)[0].result.weights_id
+            for m in ("rgcn", "gatedgcn-e")
+        ]
+    assert weights[:2] == weights[2:]
 
 
 @pytest.mark.parametrize("hidden", [True, False])

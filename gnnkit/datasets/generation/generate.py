@@ -237,6 +237,16 @@ def _working_in(workshop: Path, request: Request[Any]) -> Iterator[None]:
             shutil.rmtree(request.scratch, ignore_errors=True)
 
 
+@contextmanager
+def _naming_source(request: Request[Any]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if error.path is not None or request.source is None:
+            raise
+        raise InputError(str(error), path=request.source) from error
+
+
 def _make(
     module: Source,
     request: Request[Any],
@@ -250,7 +260,8 @@ def _make(
 ) -> Dataset:
     plan = module.plan(request)
     if links:
-        plan = LinkPlan(plan, request, links)
+        with _naming_source(request):
+            plan = LinkPlan(plan, request, links)
     catalogued, scoring = scorings
     usual, plan.schema = plan.schema, scoring.applied_to(plan.schema)
     plan.standard = plan.standard and (scoring == catalogued or plan.schema == usual)
@@ -279,15 +290,11 @@ def _make(
             raise InputError(f"{name} is read in order, so a cluster cannot share the work; leave out --on")
         if workers and workers > 1:
             log.info("%s is read in order, so it needs only one of the %d workers", name, workers)
-        try:
+        with _naming_source(request):
             if isinstance(plan, WholePlan):
                 total = produce_whole(plan, staging, shard_size=shard_size)
             else:
                 total = produce_streamed(plan, staging, label=name, shard_size=shard_size)
-        except InputError as error:
-            if error.path is not None or request.source is None:
-                raise
-            raise InputError(str(error), path=request.source) from error
     if not total:
         raise InputError("there are no graphs to store", path=request.source)
 

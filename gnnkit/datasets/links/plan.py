@@ -17,6 +17,7 @@ from gnnkit.data.links import NonLinks, link_keys, links_of
 from gnnkit.data.records import HELD_OUT, PARTS, Array, GraphColumns, GraphRecord, Part, Split
 from gnnkit.data.schema import Schema
 from gnnkit.data.staging import Assembly
+from gnnkit.datasets.links.categories import without_unused_edge_categories
 from gnnkit.datasets.links.settings import LinkRequest
 from gnnkit.datasets.source import IndexedPlan, Plan, Remarks, Request, StreamedPlan
 from gnnkit.datasets.user.common import Import
@@ -38,11 +39,17 @@ class LinkPlan(StreamedPlan):
     def __init__(self, source: Plan, request: Request[Any], links: LinkRequest) -> None:
         self.source, self.request, self.settings = source, request, links.settings
         self.standard, self.total = source.standard and links.is_catalogued, 1
-        kept = tuple(field for field in source.schema.fields if field.role != "target")
-        self.schema = Schema(kept, metric="mrr", links=True)
         self.changes: list[str] = []
+        kept = [field for field in source.schema.fields if field.role != "target"]
+        self.schema = Schema(tuple(kept))
+        # Read at once, since the schema depends on which edges stay.
+        fields, self.record = without_unused_edge_categories(kept, self._training_graph())
+        self.schema = Schema(fields, metric="mrr", links=True)
 
     def graphs(self) -> Iterator[GraphRecord]:
+        yield self.record
+
+    def _training_graph(self) -> GraphRecord:
         self.whole = concatenate([self._only_graph()], self.source.schema)
         graph = record_at(self.whole, 0, self.source.schema)
         edge_keys = link_keys(np.stack([graph.src, graph.dst], axis=1))
@@ -56,7 +63,7 @@ class LinkPlan(StreamedPlan):
         self.changes.append(f"The graph keeps {stays.sum():,} of its {counted(len(stays), 'edge')}.")
         if lacks_reverse(graph.src, graph.dst, graph.num_nodes).any():
             self.changes.append("A link has no direction, though messages follow the one-way edges.")
-        yield GraphRecord(
+        return GraphRecord(
             graph.num_nodes,
             graph.src[stays],
             graph.dst[stays],
@@ -78,11 +85,10 @@ class LinkPlan(StreamedPlan):
 
     def _only_graph(self) -> GraphRecord:
         source = self.source
-        assert isinstance(source, (IndexedPlan, StreamedPlan))
         if isinstance(source, StreamedPlan):
             graphs = list(islice(source.graphs(), 2))
         else:
-            graphs = [source.graph(0)] if source.counts.total == 1 else []
+            graphs = [source.graph(0)] if isinstance(source, IndexedPlan) and source.counts.total == 1 else []
         if len(graphs) != 1:
             cause = f"task=link needs a single graph, which {self.request.entry.name} does not give here"
             raise InputError(cause, about="task")
