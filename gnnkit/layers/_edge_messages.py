@@ -8,6 +8,7 @@ from gnnkit import ops
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Linear, Tail
 from gnnkit.nn.edge_table import table_rows
+from gnnkit.ops.lazy.built_in import fused_on_cpu
 
 
 class EdgeMessages(nn.Module):
@@ -33,6 +34,10 @@ class EdgeMessages(nn.Module):
         rows = table_rows(g, self.sizes)
         if weight is None:
             return ops.rectified_sum(g, h, e, rows)
+        return self._weighted(g, h, e, rows, weight)
+
+    @fused_on_cpu
+    def _weighted(self, g: Graph, h: Tensor, e: Tensor, rows: Tensor | None, weight: Tensor) -> Tensor:
         e = e if rows is None else ops.lookup(e, rows, backend=g.backend)
         messages = weight[:, None] * (ops.gather_src(g, h) + e).relu()
         return ops.aggregate(g, None, ["sum"], at_edge=messages).squeeze(1)

@@ -7,6 +7,7 @@ from gnnkit.core.spec import Count, NonNegative
 from gnnkit.graph import Graph
 from gnnkit.nn import Context, Dropout, Layer, Linear, UnsuitableWidth
 from gnnkit.nn.adjacency import with_self_loops
+from gnnkit.ops.lazy.built_in import fused_on_cpu
 
 
 class GATv2(Layer):
@@ -38,10 +39,11 @@ class GATv2(Layer):
         for weight in self.parameters():
             nn.init.xavier_normal_(weight, gain=nn.init.calculate_gain("relu"))
 
+    @fused_on_cpu
     def forward(self, g: Graph, h: Tensor, e: Tensor | None) -> tuple[Tensor, Tensor | None]:
         g = g.derived(with_self_loops) if self.self_loops else g
         at_src = self.for_src(h)
         at_dst = at_src if self.for_dst is None else self.for_dst(h)
         hidden = functional.leaky_relu(ops.gather_src(g, at_src) + ops.gather_dst(g, at_dst), self.slope)
-        scores = ops.linear(hidden, torch.block_diag(*self.scoring[0]), backend=g.backend)
+        scores = (hidden.unflatten(1, self.scoring.shape[1:]) * self.scoring).sum(2)
         return ops.propagate(g, at_src, weight=self.dropout(ops.edge_softmax(g, scores))), e

@@ -13,6 +13,7 @@ from gnnkit.graph import Graph
 from gnnkit.models.heads import make_head
 from gnnkit.models.inputs import ReadsInputs
 from gnnkit.models.network import Blueprint, Output
+from gnnkit.models.plugins.fusion import fused_as
 from gnnkit.models.virtual_node import VirtualNode
 from gnnkit.nn import Context, Layer, Linear, Tail
 from gnnkit.nn.encoders import NO_FACTORS, StateFactors
@@ -89,6 +90,17 @@ class Stack(ReadsInputs):
         self.virtual_node = VirtualNode(widths[:-1], settings) if settings.virtual_node else None
 
     def forward(self, g: Graph) -> Output:
+        # Fused together, the input map and the layers can take a linear map of edge types on their table.
+        states = fused_as(self.blocks[0].layer, self._node_states, g)
+        levels, read = {}, [_JUMPS[self.jk](states)] if self.jk else states
+        read = [self.before_head(g, state) for state in read]
+        for level, heads in zip(self.levels, self.heads, strict=True):
+            first, *others = (head(g, state) for head, state in zip(heads.children(), read, strict=True))
+            levels[level] = sum(others, first)
+        return Output(levels)
+
+    def _node_states(self, g: Graph) -> list[Tensor]:
+        """Those that the heads read."""
         h, e = self.encode(g)
         earlier, v, factors = [], None, self.factors(g) if self.blocks[0].is_fused else NO_FACTORS
         for index, block in enumerate(self.blocks):
@@ -97,13 +109,7 @@ class Stack(ReadsInputs):
                 (h, v), factors = self.virtual_node(g, h, v, index), factors._replace(node=None)
             h, e = block(g.for_layer(index), h, e, factors)
             factors = NO_FACTORS
-        del e  # it may be the largest array of all
-        levels, read = {}, [_JUMPS[self.jk]([*earlier, h])] if self.jk else [*earlier, h]
-        read = [self.before_head(g, state) for state in read]
-        for level, heads in zip(self.levels, self.heads, strict=True):
-            first, *others = (head(g, state) for head, state in zip(heads.children(), read, strict=True))
-            levels[level] = sum(others, first)
-        return Output(levels)
+        return [*earlier, h]
 
     def before_head(self, g: Graph, h: Tensor) -> Tensor:
         return h

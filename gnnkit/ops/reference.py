@@ -47,7 +47,7 @@ class TailArguments(NamedTuple):
 
 
 def segment_sum(values: Tensor, segment: Tensor, count: int) -> Tensor:
-    return values.new_zeros(count, *values.shape[1:]).index_add(0, segment, values)
+    return values.new_zeros(count, *values.shape[1:]).index_add_(0, segment, values)
 
 
 def segment_max(values: Tensor, segment: Tensor, count: int) -> Tensor:
@@ -110,8 +110,9 @@ def aggregate(
         # All of a node's messages share at_dst, so it shifts their level and leaves their spread alone.
         if at_dst is not None and name in ("mean", "max", "min", "sum"):
             result = result + (at_dst * degree if name == "sum" else at_dst)
-        results.append(torch.where(degree > 0, result, 0))
-    return torch.stack(results, dim=1)
+        is_zero_if_empty = name in ("sum", "mean") and at_dst is None
+        results.append(result if is_zero_if_empty else torch.where(degree > 0, result, 0))
+    return torch.stack(results, dim=1) if len(results) > 1 else results[0].unsqueeze(1)
 
 
 def _reduce(g: Graph, messages: Tensor, name: str, over: EdgeReductions) -> Tensor:

@@ -4,8 +4,10 @@ import json
 import re
 
 import pytest
+import torch
 
 import gnnkit
+from gnnkit.diagnostics.check.check import _probe_data
 from gnnkit.ops.lazy.account import accounting
 from gnnkit.ops.lazy.kernels import launch, rules
 from gnnkit.training import run as running
@@ -85,6 +87,26 @@ def test_a_run_from_before_fusion_resumes_and_scores_without_it(small, monkeypat
     assert resumed.result.weights_id == whole.result.weights_id and not account.done
 
 
+def test_fusion_is_used_only_where_it_was_compared(small):
+    run = train(name := gate(), small, **{"train.epochs": 1})
+    with accounting() as account:
+        gnnkit.load_model(run.path, model=name)(
+            next(gnnkit.load_batches(run, data_dir=small.path.parents[1])).graph
+        )
+        file = run.path / "run.json"
+        file.write_text(file.read_text().replace(torch.__version__.partition("+")[0], "1.0"))
+        (score,) = gnnkit.evaluate(run.path, model=name, dataset=small)
+    assert not account.done and score.value == pytest.approx(run.result.test, rel=1e-4)
+
+
+def test_differences_that_a_moved_map_would_round_away_train_plain(small):
+    forward = "x = h + 1e7\nm = self.linear(x[g.src] - x[g.dst]).tanh()\nreturn h.index_add(0, g.dst, m), e"
+    assert (
+        "differ from the reference"
+        in train(layer(forward), small, **{"train.epochs": 1}).result.engine.why_unfused
+    )
+
+
 def test_a_wrong_kernel_is_found_out_before_training(small, monkeypatch, caplog):
     monkeypatch.setitem(rules.RULES, "sigmoid", (rules.sigmoid, lambda g, y, a: g * y))
     monkeypatch.setattr(launch, "_compiled", launch._compiled.__wrapped__)
@@ -106,6 +128,16 @@ def test_the_comparison_leaves_a_layers_python_state_alone(small):
     assert run.history[-1].train_loss == pytest.approx(plain.history[-1].train_loss, rel=1e-3)
 
 
+def test_a_linear_map_of_edge_types_is_taken_on_their_table(tmp_path):
+    forward = "m = (h[g.src] + self.linear(e)).relu()\nreturn h.index_add(0, g.dst, m), e"
+    typed, settings = _probe_data(tmp_path, False, False), {"model.edge_features": True}
+    with accounting() as account:
+        fused = train(name := layer(forward), typed, **settings)
+    plain = train(name, typed, **settings | {"train.backend": "torch"})
+    assert account.done["moved maps"] and not account.done["edge products"] and not account.seconds
+    assert fused.history[-1].train_loss == pytest.approx(plain.history[-1].train_loss, rel=1e-3)
+
+
 def test_a_whole_model_is_fused(small):
     forward = (
         "h, _ = self.encode(g)\nh = h.index_add(0, g.dst, self.step(h[g.src]).relu())\nreturn self.head(g, h)"
@@ -115,20 +147,12 @@ def test_a_whole_model_is_fused(small):
     assert account.done["moved maps"] and not account.seconds
 
 
-def notes(name):
-    checks = gnnkit.check(name, settings={"model.width": 16, "model.layers": 2})
-    return [(each.name, each.detail) for each in checks if each.name in ("fusion", "fall-back")]
-
-
-def test_check_says_what_was_fused():
-    said = "a step has 2 generated kernels, 2 linear maps moved to the nodes; nothing falls back"
-    assert notes(gate()) == [("fusion", said)]
-
-
-def test_check_gives_each_fall_back_its_line_its_share_and_a_remedy():
-    _, (name, detail) = notes(gate("gates = nn.functional.normalize(gates, dim=1)"))
-    assert name == "fall-back" and detail.startswith(
-        f"mine.py, line {FORWARD_LINE + 2}: normalize is left to torch"
+def test_check_says_what_was_fused_and_gives_each_fall_back_its_line_its_share_and_a_remedy():
+    checks = gnnkit.check(gate("gates = gates**3"), settings={"model.width": 16, "model.layers": 2})
+    (fused,), (left,) = (
+        [each.detail for each in checks if each.name == name] for name in ("fusion", "fall-back")
     )
-    assert 0 < int(re.search(r"takes (\d+)% of the step", detail)[1]) < 100
-    assert "x.square().sum(-1)" in detail and detail.endswith("gates = nn.functional.normalize(gates, dim=1)")
+    assert fused == "a step has 4 generated kernels, 2 linear maps moved to the nodes"
+    assert left.startswith(f"mine.py, line {FORWARD_LINE + 2}: pow is left to torch")
+    assert 0 < int(re.search(r"takes (\d+)% of the step", left)[1]) < 100
+    assert "as a product" in left and left.endswith("gates = gates**3")

@@ -22,11 +22,9 @@ _COUNTED = {
 }
 _INSTEAD = {
     "gt lt ge le eq ne": "Use relu, clamp, abs or maximum, or compare on the nodes",
-    "norm linalg_norm linalg_vector_norm normalize cosine_similarity": (
-        "Normalise on the nodes, or write it as (x.square().sum(-1) + 1e-12).sqrt()"
-    ),
-    "layer_norm": "Write it with x.mean(-1, keepdim=True) and rsqrt",
-    "softmax log_softmax": "If the scores are bounded, write it with exp and sum(-1, keepdim=True)",
+    "cosine_similarity": "Normalise on the nodes, and write (a * b).sum(-1)",
+    "softmax log_softmax": "For a softmax over each node's edges, use ops.edge_softmax",
+    "pow": "Write a whole power as a product, and another as (p * x.log()).exp()",
     "batch_norm ops.batch_norm": "It needs all edges at once: normalise before the gather or after the sum",
     "matmul bmm einsum": "Write a product of two edge tensors as (a * b).sum(-1)",
     "linear ops.linear": "Give it one row for each edge, or apply it on the nodes",

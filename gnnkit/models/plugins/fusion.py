@@ -22,6 +22,11 @@ class Fusable:
         return call_fused(self._gnnkit_fusion, g, lambda: forward(g, *states))
 
 
+def fused_as(layer: object, forward: Callable[[Graph], Any], g: Graph) -> Any:
+    """`forward(g)`, fused if that layer is."""
+    return layer._gnnkit_call(forward, g) if isinstance(layer, Fusable) else forward(g)
+
+
 def is_fusable(network: nn.Module) -> bool:
     return any(isinstance(module, Fusable) for module in network.modules())
 

@@ -157,7 +157,7 @@ def _own_dropout(scope: Scope, x: Any, rate: float, residual: Any, *, backend: B
 ON_LAZY[functional.dropout], ON_LAZY[dense.dropout] = _dropout, _own_dropout
 
 
-def _row_sum(scope: Scope, x: Any, dim: Any, keepdim: bool, *, is_mean: bool) -> Tensor:
+def row_sum(scope: Scope, x: Any, dim: Any, keepdim: bool, *, is_mean: bool) -> Tensor:
     state, given = deferred(x), dim if isinstance(dim, (tuple, list)) else [dim]
     (edges, *row), rank = state.shape, len(state.shape)
     if not (scope.has_kernels and all(type(each) is int and -rank <= each < rank for each in given)):
@@ -177,9 +177,9 @@ def _row_sum(scope: Scope, x: Any, dim: Any, keepdim: bool, *, is_mean: bool) ->
 
 @handles("sum")
 def _sum(scope: Scope, x: Any, dim: Any, keepdim: bool = False) -> Tensor:
-    return _row_sum(scope, x, dim, keepdim, is_mean=False)
+    return row_sum(scope, x, dim, keepdim, is_mean=False)
 
 
 @handles("mean")
 def _mean(scope: Scope, x: Any, dim: Any, keepdim: bool = False) -> Tensor:
-    return _row_sum(scope, x, dim, keepdim, is_mean=True)
+    return row_sum(scope, x, dim, keepdim, is_mean=True)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -11,15 +12,16 @@ from torch.overrides import TorchFunctionMode
 from gnnkit.core.runs import Fusion
 from gnnkit.graph import Graph
 from gnnkit.ops import dispatch, reference
-from gnnkit.ops.lazy import arithmetic, edges, maps, shapes  # noqa: F401 - they fill the table of calls
+from gnnkit.ops.lazy import arithmetic, composites, edges, maps, shapes  # noqa: F401 - they fill the table of calls
 from gnnkit.ops.lazy.account import current_account
 from gnnkit.ops.lazy.calls import ON_ANY, ON_LAZY
-from gnnkit.ops.lazy.operands import Declined
+from gnnkit.ops.lazy.operands import Declined, need
 from gnnkit.ops.lazy.scope import Scope
 from gnnkit.ops.lazy.tensor import METADATA, CannotFuse, LazyTensor, call_on_real, is_deferred, real
 
 # Their reference versions make only calls that an expression can take in.
 _FUSED_BY_REFERENCE = ("aggregate", "propagate", "linear")
+_GATHERS = ("gather_src", "gather_dst", "lookup")
 # These take any object as their data, so torch does not say whether it is lazy.
 _CONSTRUCTORS = {torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor}
 _CONSTRUCTORS |= {torch.sparse_coo_tensor, torch.sparse_csr_tensor, torch.sparse_csc_tensor}
@@ -64,14 +66,17 @@ class _Fusing(TorchFunctionMode):
             return self.account.falling_back(kernel, arguments, {}, f"ops.{operation}")
         arguments = real(arguments)
         with torch._C.DisableTorchFunction():
-            if operation in ("gather_src", "gather_dst") and scope.is_as_entered():
-                g, rows = arguments
-                try:
-                    index = g.src if operation == "gather_src" else g.dst
-                    return edges.gather(scope, rows, index, functools.partial(kernel, g))
-                except Declined:
-                    pass
+            if operation in _GATHERS and scope.is_as_entered():
+                with suppress(Declined):
+                    return self._gather(operation, kernel, *arguments)
             return kernel(*arguments)
+
+    def _gather(self, operation: str, kernel: Callable[..., Any], first: Any, second: Tensor) -> Tensor:
+        if operation == "lookup":
+            need(self.scope.has_kernels)
+            return edges.gather(self.scope, first, second)
+        index = first.src if operation == "gather_src" else first.dst
+        return edges.gather(self.scope, second, index, functools.partial(kernel, first))
 
 
 def _is_of_arguments(error: TypeError) -> bool:

@@ -15,6 +15,7 @@ _SPELLED_OTHERWISE: dict[str, Callable[..., Tensor]] = {
     "sub": operator.sub,
     "mul": operator.mul,
     "div": operator.truediv,
+    "root": lambda a: a.masked_fill(a == 0, 1).sqrt().masked_fill(a == 0, 0),
     "where": lambda mask, a, b: torch.where(mask > 0, a, b),
     **{name: getattr(functional, name) for name in ("leaky_relu", "elu", "silu", "gelu", "softplus")},
 }

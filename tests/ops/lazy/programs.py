@@ -20,7 +20,9 @@ checkpoint(torch.sin, X, use_reentrant=False); X + torch.ones_like(X); X[..., No
 X.reshape(len(X), -1); X.flatten(1) if X.dim() > 1 else X; X.view_as(X); X.flip(0); torch.as_tensor(X)"""
 OF_ROWS = """X.sum(-1); X.sum(1, keepdim=True); X.mean(dim=-1, keepdim=True); X.mean(1); X[:, 0]; X[..., -1:]
 X[..., ::2]; X.chunk(2, -1)[-1]; X.split(2, 1)[0]; X.unbind(1)[-1]; X.softmax(-1); X.transpose(1, -1)
-X.repeat(1, 2, *[1] * (X.dim() - 2)); X[:, None].expand(-1, 2, *X.shape[1:]); X.amax(-1)"""
+X.repeat(1, 2, *[1] * (X.dim() - 2)); X[:, None].expand(-1, 2, *X.shape[1:]); X.amax(-1); X.norm(dim=-1)
+torch.linalg.norm(X, dim=1, keepdim=True); F.normalize(X, dim=-1); F.softmax(X, 1); X.norm(1, -1)
+F.layer_norm(X, X.shape[-1:], eps=0.01)"""
 BINARY = """X + Y; X - Y; X * Y; X / (Y.abs() + 1); torch.maximum(X, Y); torch.min(X, Y); X * Y.type_as(X)
 torch.add(X, Y, alpha=2); torch.where(Y > 0.1, X, Y); X.masked_fill((Y > 0.1).expand_as(X), 2.0)"""
 MAPS = "F.linear(X, W, B); F.linear(X, W); X @ W.t(); ops.linear(X, W, B, relu=True, backend=g.backend)"

@@ -120,6 +120,19 @@ def test_an_index_out_of_range_raises_as_in_torch(index):
         outcome(program(f"i[3] = {index}; m = h[i]"), GRAPH, (H, WEIGHT), torch.float32, "kernels")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "m = m * (h[i] - h[g.dst]).norm(dim=1, keepdim=True)",  # which is 0 on a loop
+        "m = F.normalize(m.view(-1, 4, 5), dim=2) * F.softmax(100 * m[:, :4], dim=1)[..., None]",
+        "m = F.layer_norm(m + 50, [20], w[0], w[1])",
+    ],
+)
+def test_norms_within_a_row_are_fused(text):
+    assert (GRAPH.src == GRAPH.dst).any()
+    assert not fallbacks(assert_as_plain(program(text), GRAPH, H, WEIGHT))
+
+
 def test_gnnkits_dropout_keeps_its_mask():
     def run():
         torch.manual_seed(0)
@@ -129,7 +142,7 @@ def test_gnnkits_dropout_keeps_its_mask():
 
 
 EXTREMES = [0, 1e-42, 1e-30, 1e-4, 0.29, 0.31, 1, 5, 19.9, 20.1, 79, 81, 87.5, 88.6, 89, 103, 1e4, 1e18]
-UNARY = [name for name, rule in RULES.items() if len(rule) == 2 and name != "detach"]
+UNARY = [name for name, rule in RULES.items() if len(rule) == 2 and name not in ("detach", "root")]
 
 
 @pytest.mark.parametrize("name", UNARY)

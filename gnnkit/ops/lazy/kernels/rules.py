@@ -33,6 +33,8 @@ RULES: dict[str, tuple[Formula, ...]] = {
     "abs": (abs, lambda g, y, a: g * where(a > 0, 1, where(a < 0, -1, 0))),
     "square": (lambda a: a * a, lambda g, y, a: g * (a + a)),
     "sqrt": (lambda a: a.call("sqrt"), lambda g, y, a: g / (y + y)),
+    # Of a norm, whose gradient is 0 at 0.
+    "root": (lambda a: a.call("sqrt"), lambda g, y, a: where(y.equals(0), 0, g / (y + y))),
     "rsqrt": (lambda a: 1 / a.call("sqrt"), lambda g, y, a: g * -0.5 * (y * y * y)),
     "reciprocal": (lambda a: 1 / a, lambda g, y, a: -g * (y * y)),
     "exp": (exp, lambda g, y, a: g * y),
