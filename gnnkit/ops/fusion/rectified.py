@@ -1,6 +1,6 @@
 """GINE's sum."""
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from gnnkit.graph import Graph
 from gnnkit.ops.dense import lookup
@@ -12,7 +12,8 @@ def rectified_sum(g: Graph, h: Tensor, at_edge: Tensor, edge_rows: Tensor | None
     """out_i = sum_j ReLU(h_j + at_edge_ij). With `edge_rows`, `at_edge` is a table, as in `aggregate`."""
     check_messages(g, ["sum"], h, None, at_edge, edge_rows)
     on_cpu_kernels = h.is_cpu and g.backend == "auto" and fused_implementation("aggregate", g.backend, h)
-    if on_cpu_kernels and at_edge.dtype == h.dtype:
+    is_stored = type(at_edge) in (Tensor, nn.Parameter)  # a lazy one gets a generated kernel
+    if on_cpu_kernels and is_stored and at_edge.dtype == h.dtype:
         from gnnkit.ops.fusion.rectified_loops import RectifiedSum  # numba is slow to import
 
         return RectifiedSum.apply(g, h.contiguous(), at_edge.contiguous(), edge_rows)

@@ -20,7 +20,7 @@ from gnnkit.ops.lazy.scope import Scope
 from gnnkit.ops.lazy.tensor import METADATA, CannotFuse, LazyTensor, call_on_real, is_deferred, real
 
 # Their reference versions make only calls that an expression can take in.
-_FUSED_BY_REFERENCE = ("aggregate", "propagate", "linear")
+_FUSED_BY_REFERENCE = ("aggregate", "propagate", "gated_mean", "linear")
 _GATHERS = ("gather_src", "gather_dst", "lookup")
 # These take any object as their data, so torch does not say whether it is lazy.
 _CONSTRUCTORS = {torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor}

@@ -126,11 +126,18 @@ def test_an_index_out_of_range_raises_as_in_torch(index):
         "m = m * (h[i] - h[g.dst]).norm(dim=1, keepdim=True)",  # which is 0 on a loop
         "m = F.normalize(m.view(-1, 4, 5), dim=2) * F.softmax(100 * m[:, :4], dim=1)[..., None]",
         "m = F.layer_norm(m + 50, [20], w[0], w[1])",
+        "m = ops.rectified_sum(g, h, m)[i] * ops.gated_mean(g, h, h, -h, m)[0][i]",
     ],
 )
-def test_norms_within_a_row_are_fused(text):
+def test_calls_that_are_made_of_simpler_ones_are_fused(text):
     assert (GRAPH.src == GRAPH.dst).any()
     assert not fallbacks(assert_as_plain(program(text), GRAPH, H, WEIGHT))
+
+
+@pytest.mark.parametrize(("weight", "order"), [("w", 1), ("w", 2), ("w.detach()", 1)])
+def test_a_large_product_has_torchs_derivatives(weight, order):
+    text = f"m = m[:, :5] * F.linear(h.repeat(5000, 1), {weight}, w[:, 0]).tanh()[-9:][i]"
+    assert_as_plain(program(text), GRAPH, H, WEIGHT, order=order)
 
 
 def test_gnnkits_dropout_keeps_its_mask():

@@ -41,7 +41,6 @@ class Row:
 
     def load(self, vector: int) -> Vector:
         builder, (place, count) = self._builder, self._place(vector)
-        # A load cannot take its value from a masked store that is still under way, so masks come last.
         if count.bit_count() > 1:
             return Vector(builder, lanes.masked_load(builder, place, _first_lanes(count)))
         values = builder.load(place, align=4)
@@ -51,13 +50,15 @@ class Row:
         return Vector(builder, values)
 
     def store(self, vector: int, values: Vector) -> None:
-        builder, (place, count), stored = self._builder, self._place(vector), values.value
-        if count.bit_count() > 1:
-            lanes.masked_store(builder, place, _first_lanes(count), stored)
-            return
-        if count < LANES:
-            stored = builder.shuffle_vector(stored, stored, _order(range(count)))
-        builder.store(stored, place, align=4)
+        """In a piece for each binary digit of the count, since AVX2's masked store is slow."""
+        builder, (place, count), done = self._builder, self._place(vector), 0
+        first = builder.bitcast(place, ir.FloatType().as_pointer())
+        for size in (1 << digit for digit in reversed(range(count.bit_length())) if count >> digit & 1):
+            piece = builder.shuffle_vector(values.value, values.value, _order(range(done, done + size)))
+            builder.store(
+                piece, builder.bitcast(builder.gep(first, [INT(done)]), piece.type.as_pointer()), align=4
+            )
+            done += size
 
     def add(self, vector: int, values: Vector) -> None:
         self.store(vector, self.load(vector) + values)
