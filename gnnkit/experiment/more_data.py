@@ -58,6 +58,7 @@ def imported_for(
             target=made.options.get("target"),
             settings={**_settings_of(own, whole), **settings},
             data_dir=folder,
+            warn=False,
         )
         for change in more.manifest.changes:
             if not (whole and "are split" in change) and change not in describe_scoring(more.schema):

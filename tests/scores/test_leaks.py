@@ -33,10 +33,11 @@ def test_one_molecule_in_two_spellings_is_in_one_part():
     )
 
 
-def test_too_many_copies_are_split_anyhow_and_said():
+def test_too_many_copies_are_split_anyhow_and_said(caplog):
     dataset = imported(dots({"y": np.arange(20) / 7}, [1.5] * 20))
     assert [len(dataset.split()[part]) for part in NAMES] == [16, 2, 2]
     assert "2 of 2 test graphs are identical to a training graph" in " ".join(dataset.notes)
+    assert "2 of 2 test graphs are identical to a training graph" in caplog.text
 
 
 def test_a_leak_in_the_file_s_own_split_is_said_at_import_and_in_the_report(cli):

@@ -49,8 +49,6 @@ def summary(dataset: Dataset) -> dict[str, Any]:
 def show_generated(dataset: Dataset, *, as_json: bool) -> None:
     for change in dataset.manifest.changes:
         log.info("%s", change)
-    for note in dataset.notes:
-        log.warning("%s", note)
     if as_json:
         show_json(summary(dataset))
     else:

@@ -74,6 +74,7 @@ def generate(
     data_dir: PathLike | None = None,
     downloads: PathLike | None = None,
     catalog: PathLike | None = None,
+    warn: bool = True,
 ) -> Dataset:
     """Make or import the catalogue's dataset `name`, and store it as the newest version of its name.
 
@@ -83,6 +84,7 @@ def generate(
     A generation that was stopped goes on from where it was, and a finished one is not repeated.
     With a `cluster`, the graphs are made there, by `workers` processes in each job.
     Downloaded files are kept in `downloads`, by default within the data folder.
+    With `warn`, the dataset's notes are logged, such as a leak between its parts.
     """
     entries = load_catalog(catalog)
     entry = entries[choose(name, entries, "dataset")]
@@ -158,6 +160,8 @@ def generate(
             workers,
             cluster,
         )
+    for note in made.notes if warn else ():
+        log.warning("%s", note)
     return Dataset(data_folder(data_dir) / made.path.relative_to(root))
 
 

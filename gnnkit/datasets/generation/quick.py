@@ -59,7 +59,13 @@ def _generate_small(name: str, root: Path, catalog: PathLike | None) -> Dataset:
     takes_n = entry.counts is not None and "n" in find_source(entry.source).OPTIONS
     n = (_FEWEST_GRAPHS if entry.slow else _MOST_GRAPHS) if takes_n else None
     return generate(
-        name, n=n, workers=1, data_dir=root / _SOURCES, downloads=root / DOWNLOADS, catalog=catalog
+        name,
+        n=n,
+        workers=1,
+        data_dir=root / _SOURCES,
+        downloads=root / DOWNLOADS,
+        catalog=catalog,
+        warn=False,
     )
 
 

@@ -71,7 +71,7 @@ def _probe_data(folder: Path, one_graph: bool, links: bool) -> Dataset:
     catalog = folder / "catalog.toml"
     catalog.write_text('[probe]\nsource = "probe"\n')
     settings = {"one_graph": one_graph or links} | (_FOR_LINKS if links else {})
-    return generate("probe", settings=settings, data_dir=folder, catalog=catalog)
+    return generate("probe", settings=settings, data_dir=folder, catalog=catalog, warn=False)
 
 
 def _examine(build: Callable[[Mapping[str, Any]], Subject]) -> Iterator[Check]:
