@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from gnnkit import ops
 from gnnkit.ops.cpu import large, products
-from gnnkit.ops.cpu.simd.tiles import HAS_WIDE_REGISTERS
+from gnnkit.ops.cpu.simd.lanes import BEATS_THE_BLAS
 from gnnkit.ops.reference import NormState
 from tests.graphs import values_and_gradients
 from tests.ops.comparing import assert_backends_agree, batch, random_values, seeds, widths
@@ -67,7 +67,7 @@ def test_convolve(threads, monkeypatch, seed, graphs, d_in, training, skipped):
             out = ops.convolve(
                 g, h, *scales, weight, bias, ops.TailArguments(state, row_scale, activation, residual)
             )
-            assert ("Convolve" in out.grad_fn.name()) == (HAS_WIDE_REGISTERS and h.dtype == torch.float32)
+            assert ("Convolve" in out.grad_fn.name()) == (BEATS_THE_BLAS and h.dtype == torch.float32)
             return out
 
         results.append([*values_and_gradients(run, *(each.to(dtype) for each in inputs)), *running])
@@ -123,8 +123,12 @@ def test_products_on_a_processor_with_narrow_registers(tmp_path):
         assert not tiles.HAS_WIDE_REGISTERS
         torch.manual_seed(0)
         for d_out in (5, 32, 70):
-            x, weight = torch.randn(131, 37), torch.randn(d_out, 37)
-            torch.testing.assert_close(products._Linear.apply(x, weight, None, False), x @ weight.T)
+            x, weight = inputs = [torch.randn(rows, 37, requires_grad=True) for rows in (131, d_out)]
+            ours, plain = products._Linear.apply(x, weight, None, False), x @ weight.T
+            grad = torch.randn(131, d_out)
+            torch.testing.assert_close(ours, plain)
+            gradients = [torch.autograd.grad(each, inputs, grad) for each in (ours, plain)]
+            torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
     """
     narrow = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", script], env=os.environ | narrow, check=True)

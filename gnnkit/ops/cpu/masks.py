@@ -34,15 +34,15 @@ def dropped(x: Tensor, key: int, rate: float, residual: Tensor | None, out: Tens
 class _Dropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float, residual: Tensor | None) -> Tensor:
-        ctx.mask = new_key(), rate
-        return dropped(x, *ctx.mask, residual, torch.empty_like(x))
+        ctx.key, ctx.rate = new_key(), rate
+        return dropped(x, ctx.key, rate, residual, torch.empty_like(x))
 
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         grad = grad.contiguous()
         return (
-            dropped(grad, *ctx.mask, None, torch.empty_like(grad)),
+            dropped(grad, ctx.key, ctx.rate, None, torch.empty_like(grad)),
             None,
             grad if ctx.needs_input_grad[2] else None,
         )

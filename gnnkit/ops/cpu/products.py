@@ -11,8 +11,9 @@ from gnnkit.ops.cpu import product_loops
 from gnnkit.ops.cpu.large import new_matrix
 from gnnkit.ops.cpu.launch import Array, even_bounds, values_of
 from gnnkit.ops.cpu.simd.columns import SLOPES, describe_columns, empty_sums
+from gnnkit.ops.cpu.simd.lanes import BEATS_THE_BLAS
 from gnnkit.ops.cpu.simd.rows import aligned_rows, aligned_zeros, summed_copies
-from gnnkit.ops.cpu.simd.tiles import BLOCK_ROWS, HAS_WIDE_REGISTERS, NO_FLOOR
+from gnnkit.ops.cpu.simd.tiles import BLOCK_ROWS, NO_FLOOR
 from gnnkit.ops.derivatives import first_order
 
 # The BLAS is better at a weight that outgrows the cache, and cheaper to call for a small product.
@@ -70,7 +71,7 @@ class _Linear(torch.autograd.Function):
 
 def suits(x: Tensor, weight: Tensor, bias: Tensor | None, *, bias_by_row: bool = False) -> bool:
     """What does not fit is left to torch, to refuse in its own words."""
-    if not (HAS_WIDE_REGISTERS and x.dim() == 2 and weight.shape[1:] == x.shape[1:]):
+    if not (BEATS_THE_BLAS and x.dim() == 2 and weight.shape[1:] == x.shape[1:]):
         return False
     if weight.numel() > _MOST_WEIGHTS or x.shape[0] * weight.numel() < _LEAST_WORK:
         return False

@@ -75,7 +75,7 @@ def _fill(
 
 @helper
 def _add_product(block: Any, tile: Array, place: int, depth: int, matrix: Array, c: int) -> Any:
-    """block + (eight rows of one slot, from `place`) @ matrix[:depth, c : c + LANES]."""
+    """block + (BLOCK rows of one slot, from `place`) @ matrix[:depth, c : c + LANES]."""
     for start in range(0, depth, LANES):
         for k in range(min(LANES, depth - start)):
             weights = load(matrix, (start + k) * matrix.shape[1] + c, LANES)

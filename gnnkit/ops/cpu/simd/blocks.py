@@ -1,4 +1,4 @@
-"""Eight vectors held in registers: the accumulator of a small matrix product."""
+"""A few vectors held in registers: the accumulator of a small matrix product."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from gnnkit.ops.cpu.simd.lanes import FLOATS, address, multiply_add, repeat
+from gnnkit.ops.cpu.simd.lanes import FLOATS, HAS_WIDE_REGISTERS, address, multiply_add, repeat
 
-BLOCK = 8
+BLOCK = 8 if HAS_WIDE_REGISTERS else 4
 
 _VECTORS = ir.ArrayType(FLOATS, BLOCK)
 

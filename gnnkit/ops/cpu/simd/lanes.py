@@ -12,10 +12,17 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
+
+# Read from the processor's flags and never timed, so that a command always gives the same bits.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
+HAS_WIDE_REGISTERS = "+avx512f" in _FEATURES
+# With AVX2 our products were measured only on AMD's processors, which alone have SSE4a.
+BEATS_THE_BLAS = HAS_WIDE_REGISTERS or ("+avx2" in _FEATURES and "+sse4a" in _FEATURES)
 
 _INT = ir.IntType(32)
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -144,6 +151,30 @@ def masked_store(builder: Any, place: Any, mask: Any, vector: Any) -> None:
     _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), vector, place, _INT(4), mask)
 
 
+def _store_first(builder: Any, place: Any, count: Any, vector: Any) -> None:
+    """Without AVX-512 a masked store takes many times as long as a plain one, so it is avoided."""
+    if HAS_WIDE_REGISTERS:
+        masked_store(builder, place, first_lanes(builder, count), vector)
+        return
+    with builder.if_else(builder.icmp_signed(">=", count, _INT(LANES)), likely=True) as (whole, part):
+        with whole:
+            builder.store(vector, builder.bitcast(place, FLOATS.as_pointer()), align=4)
+        with part, builder.if_then(builder.icmp_signed(">", count, _INT(0))):
+            _store_in_pieces(builder, place, count, vector)
+
+
+def _store_in_pieces(builder: Any, place: Any, count: Any, vector: Any) -> None:
+    """A plain store for each binary digit of `count`."""
+    for size in (8, 4, 2, 1):
+        has_piece = builder.icmp_signed("!=", builder.and_(count, _INT(size)), _INT(0))
+        halves = (ir.VectorType(_INT, size)(list(range(first, first + size))) for first in (0, size))
+        low, high = (builder.shuffle_vector(vector, vector, half) for half in halves)
+        with builder.if_then(has_piece):
+            builder.store(low, builder.bitcast(place, low.type.as_pointer()), align=4)
+        vector = builder.select(has_piece, high, low)
+        place = builder.gep(place, [builder.and_(count, _INT(size))])
+
+
 def emit_prefetch(builder: Any, place: Any) -> None:
     """Start to bring an address into the second-level cache. An invalid one is ignored."""
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, _INT(0), _INT(2), _INT(1))
@@ -167,8 +198,8 @@ def _store(typing: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any
     """Write the first `count` lanes to `array.flat[offset:]`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        mask = first_lanes(builder, context.cast(builder, values[2], count, types.int32))
-        masked_store(builder, address(context, builder, signature.args, values), mask, values[3])
+        lanes = context.cast(builder, values[2], count, types.int32)
+        _store_first(builder, address(context, builder, signature.args, values), lanes, values[3])
 
     return (types.void(array, offset, count, float_lanes), generate) if is_packed(array) else None
 

@@ -9,21 +9,16 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, config
-from numba.core.codegen import get_host_cpu_features
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gnnkit.ops.cpu.launch import Array, helper, routine
 from gnnkit.ops.cpu.simd import lanes
-from gnnkit.ops.cpu.simd.lanes import FLOATS, LANES
+from gnnkit.ops.cpu.simd.lanes import FLOATS, HAS_WIDE_REGISTERS, LANES
 from gnnkit.ops.cpu.simd.single_column import MOST_DEPTH, multiply_column
 
-# Read from the processor's flags and never timed, so that a command always gives the same bits.
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
-HAS_WIDE_REGISTERS = "+avx512f" in _FEATURES
-
 # The rows of a tile that is 1, 2, ... vectors wide: as many as leave its sums in registers.
-_HEIGHTS = (8, 8, 8, 6, 5) if HAS_WIDE_REGISTERS else (6, 3)
+_HEIGHTS = (8, 8, 8, 6, 5) if HAS_WIDE_REGISTERS else (6,)
 _WIDEST = len(_HEIGHTS)
 _USUAL = min(_WIDEST, 4)
 
@@ -32,6 +27,7 @@ BLOCK_ROWS = 120
 NO_FLOOR = np.float32(-np.inf)
 
 _WORD = ir.IntType(64)
+_COLUMNS = 11  # their place among the numbers that describe a tile
 
 
 def _place(typing: Any, array: Any, offset: Any) -> Any:
@@ -57,8 +53,17 @@ def every_row(vector: Array) -> tuple[int, int]:
     return place(vector, 0), np.int64(0)  # type: ignore[return-value]
 
 
+def _past_done(builder: Any, done: Any, target: tuple[Any, Any], value: Any) -> Any:
+    """`value`, but in its first `done` lanes what the target holds already."""
+    merged = cgutils.alloca_once_value(builder, value)
+    with builder.if_then(builder.icmp_signed(">", done, _WORD(0)), likely=False):
+        kept = lanes.first_lanes(builder, builder.trunc(done, ir.IntType(32)))
+        builder.store(builder.select(kept, lanes.masked_load(builder, *target), value), merged)
+    return builder.load(merged)
+
+
 def _emit_tile(builder: Any, height: int, vectors: int, numbers: Any, floor: Any) -> None:
-    a, a_row, a_step, b, b_row, start, start_row, out, out_row, rows, depth, columns, *ahead = numbers
+    a, a_row, a_step, b, b_row, start, start_row, out, out_row, rows, depth, columns, done, *ahead = numbers
 
     def pointer(address: Any) -> Any:
         return builder.inttoptr(builder.shl(address, _WORD(2)), ir.FloatType().as_pointer())
@@ -97,6 +102,8 @@ def _emit_tile(builder: Any, height: int, vectors: int, numbers: Any, floor: Any
             for first, total, target in zip(starts, totals, targets, strict=True):
                 value = builder.fadd(first, builder.load(total))
                 value = builder.select(builder.fcmp_ordered("<", value, lowest), lowest, value)
+                if not HAS_WIDE_REGISTERS:
+                    value = _past_done(builder, done, target, value)
                 lanes.masked_store(builder, *target, value)
 
 
@@ -105,9 +112,18 @@ def _tile(typing: Any, vectors: Any, numbers: Any, floor: Any) -> Any:
         unpacked = cgutils.unpack_tuple(builder, values[1])
         for count, height in enumerate(_HEIGHTS, 1):
             with builder.if_then(builder.icmp_signed("==", values[0], _WORD(count))):
-                _emit_tile(builder, height, count, unpacked, values[2])
+                if HAS_WIDE_REGISTERS:
+                    _emit_tile(builder, height, count, unpacked, values[2])
+                    continue
+                # Masks would take registers from the sums, so a whole vector gets a loop without them.
+                whole = _WORD(count * LANES)
+                with builder.if_else(builder.icmp_signed("==", unpacked[_COLUMNS], whole)) as branches:
+                    for branch, columns in zip(branches, (whole, unpacked[_COLUMNS]), strict=True):
+                        with branch:
+                            numbers = [*unpacked[:_COLUMNS], columns, *unpacked[_COLUMNS + 1 :]]
+                            _emit_tile(builder, height, count, numbers, values[2])
 
-    return types.void(types.int64, types.UniTuple(types.int64, 16), types.float32), generate
+    return types.void(types.int64, types.UniTuple(types.int64, 17), types.float32), generate
 
 
 _multiply_tile: Any = intrinsic(_tile)
@@ -134,11 +150,15 @@ def _product(a: Any, a_step: int, b: Any, start: Any, out: Any, sizes: Any, floo
     c = 0
     while c < columns:
         vectors = _panel(columns - c)
+        # Where masks are slow, the last vector moves left to be whole, and keeps the columns that are done.
+        done = 0 if HAS_WIDE_REGISTERS or not c else max(c + LANES - columns, 0)
+        c -= done
         for r in range(0, rows, _HEIGHTS[vectors - 1]):
             numbers = (
                 a[0] + r * a[1], a[1], a_step, b[0] + c, b[1],
                 start[0] + r * start[1] + c, start[1], out[0] + r * out[1] + c, out[1],
-                rows - r, depth, min(columns - c, vectors * LANES), first, first_pace, second, second_pace,
+                rows - r, depth, min(columns - c, vectors * LANES), done,
+                first, first_pace, second, second_pace,
             )  # fmt: skip
             _multiply_tile(vectors, numbers, floor)
             first, second = first + depth * first_pace, second + depth * second_pace
