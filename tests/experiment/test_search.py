@@ -19,7 +19,7 @@ def test_the_points_are_scikit_learns(grid):
 )
 def test_the_tie_rule_picks_among_the_best_means(vals, metric):
     points = [
-        (k, [SimpleNamespace(metric=metric, val_for_choice=val) for val in each])
+        (k, [SimpleNamespace(metric=metric, higher_is_better=None, val_for_choice=val) for val in each])
         for k, each in enumerate(vals)
     ]
     means = np.mean(vals, axis=1)

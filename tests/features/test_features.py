@@ -93,14 +93,14 @@ def test_laplacian_of_awkward_graphs(graph):
     ids=["torus", "cycle", "hypercube", "components"],
 )
 def test_the_sparse_solver_finds_repeated_eigenvalues(graph, monkeypatch):
-    monkeypatch.setattr(laplacian, "_MOST_DENSE", 20)
+    monkeypatch.setattr(laplacian, "MOST_DENSE", 20)
     assert_lowest_eigenvectors(graph, 8)
 
 
 def test_eigenvectors_do_not_depend_on_the_solver(monkeypatch):
     torus = nx.grid_2d_graph(12, 12, periodic=True)
     dense = feature("laplacian:6", torus)
-    monkeypatch.setattr(laplacian, "_MOST_DENSE", 20)
+    monkeypatch.setattr(laplacian, "MOST_DENSE", 20)
     np.testing.assert_allclose(feature("laplacian:6", torus), dense, atol=1e-6)
 
 

@@ -5,8 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from gnnkit.data.schema import Schema
 from gnnkit.experiment.sweep import study_plan
 from gnnkit.experiment.sweep.study import read_study, shipped_studies
+from gnnkit.recipes.catalog import find_model
 from tests.models.test_recipes import FIELDS, Described, numbers, types
 
 TU_FIELDS = {
@@ -20,6 +22,8 @@ TU_FIELDS = {
 
 def stand_in(name, *_):
     dataset = Described(name)
+    if "-link" in name:
+        dataset.schema = Schema(dataset.schema.at("node", "input"), metric="mrr", links=True)
     dataset.content_id, dataset.label, dataset.path, dataset.notes = name, name, Path(name), []
     dataset.folds = 3 if name.partition("-")[0] in {*TU_FIELDS, "enzymes", "dd"} else 1
     dataset.manifest = SimpleNamespace(split_level="node" if len(dataset) == 1 else "graph", edges=1)
@@ -35,6 +39,7 @@ def test_a_shipped_study_resolves(name, quick, monkeypatch):
     monkeypatch.setattr(study_plan, "quick_form", lambda name, stored, *_, making: stored)
     for cell in study_plan.plan_study(read_study(name), None, None, generating=False, quick=quick):
         firsts = [point.tasks[0].spec for point in cell.points]
-        assert all(spec.settings.train.epochs == 2 for spec in firsts) == quick
+        has_epochs = not find_model(cell.model).fixes("train.epochs")
+        assert all(spec.settings.train.epochs == 2 for spec in firsts) == (quick and has_epochs)
         configurations = {task.spec.row_id for point in cell.points for task in point.tasks}
         assert len(configurations) == len(cell.points) > 0
