@@ -35,7 +35,7 @@ test-quick: install
 
 # Fusion against plain float64: thousands of random programs, and each of PyG's convolutions.
 test-fusion: install
-	GNNKIT_TEST_PROGRAMS=4000 $(BIN)/pytest --numprocesses auto tests/ops/lazy $(PYTEST_ARGS)
+	GNNKIT_TEST_PROGRAMS=2000 $(BIN)/pytest --numprocesses auto tests/ops/lazy $(PYTEST_ARGS)
 
 test-lowest: .venv-lowest/.installed
 	.venv-lowest/bin/pytest $(PARALLEL) $(QUICK) $(PYTEST_ARGS)

@@ -1,7 +1,7 @@
 """What fusion makes of a user's code, and what each call that it leaves to torch costs."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from gnnkit.datasets.synthetic.probe import connected
 from gnnkit.diagnostics.check.subject import Subject
 from gnnkit.ops.lazy.account import Account, accounting
 from gnnkit.plugins.blame import Blame, at_place
+from gnnkit.plugins.cells import Place
 from gnnkit.training.engines.eager import EagerEngine, make_engine
 from gnnkit.training.engines.fusing import why_unfused
 
@@ -45,19 +46,18 @@ def describe(subject: Subject) -> Iterator[tuple[str, str]]:
         yield "fusion", f"it would train without fusion, since {why}"
         return
     account, seconds = _timed_steps(make_engine(model.twin("kernels"), subject.train), batch)
+    blame, costs = Blame(*subject.plugins), defaultdict[tuple[str, Place], float](float)
+    for (name, stack), spent in account.seconds.items():
+        if place := blame.innermost(stack):  # else it is the stack's own work on an edge state
+            costs[name, place] += spent
     counts = ((account.done[key] // _STEPS, names) for key, names in _COUNTED.items())
     done = ", ".join(f"{count} {names[count > 1]}" for count, names in counts if count)
-    rest = "" if account.seconds else "; nothing falls back"
+    rest = "" if costs else "; nothing falls back"
     yield "fusion", f"a step has {done}{rest}" if done else "it gathers no rows that a kernel could fuse"
-
-    blame, costs = Blame(*subject.plugins), dict[tuple[str, tuple[str, int] | None], float]()
-    for (name, stack), spent in account.seconds.items():
-        key = name, blame.innermost(stack)
-        costs[key] = costs.get(key, 0) + spent
-    for (name, place), spent in Counter(costs).most_common():
+    for (name, place), spent in sorted(costs.items(), key=lambda each: -each[1]):
         instead = next((text for names, text in _INSTEAD.items() if name in names.split()), _ELSE)
         said = f"{name} is left to torch, and takes {spent / seconds:.0%} of the step. {instead}"
-        yield "fall-back", str(at_place(said, place)) if place else said
+        yield "fall-back", str(at_place(said, place))
 
 
 def _timed_steps(engine: EagerEngine, batch: Batch) -> tuple[Account, float]:
