@@ -91,7 +91,7 @@ class Stack(ReadsInputs):
 
     def forward(self, g: Graph) -> Output:
         # Fused together, the input map and the layers can take a linear map of edge types on their table.
-        states = fused_as(self.blocks[0].layer, self._node_states, g)
+        states = fused_as(self.blocks[0].layer, self._node_states, g) if self.d_edge else self._node_states(g)
         levels, read = {}, [_JUMPS[self.jk](states)] if self.jk else states
         read = [self.before_head(g, state) for state in read]
         for level, heads in zip(self.levels, self.heads, strict=True):

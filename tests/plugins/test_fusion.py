@@ -138,6 +138,12 @@ def test_a_linear_map_of_edge_types_is_taken_on_their_table(tmp_path):
     assert fused.history[-1].train_loss == pytest.approx(plain.history[-1].train_loss, rel=1e-3)
 
 
+def test_a_layer_of_dgl_is_left_alone(small):
+    pytest.importorskip("dgl")
+    run = train("dgl.nn:SAGEConv", small, **{"model.args.aggregator_type": "mean", "train.epochs": 1})
+    assert (run.result.engine.fusion, run.result.engine.why_unfused) == (None, None)
+
+
 def test_a_whole_model_is_fused(small):
     forward = (
         "h, _ = self.encode(g)\nh = h.index_add(0, g.dst, self.step(h[g.src]).relu())\nreturn self.head(g, h)"

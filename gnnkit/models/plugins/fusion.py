@@ -12,6 +12,7 @@ from gnnkit.graph import Graph
 class Fusable:
     """A user's layer or model. Its names lie beside the user's own, hence their prefix."""
 
+    _gnnkit_may_fuse = True
     _gnnkit_fusion: Fusion | None = None
 
     def _gnnkit_call(self, forward: Callable[..., Any], g: Graph, *states: Any) -> Any:
@@ -28,7 +29,7 @@ def fused_as(layer: object, forward: Callable[[Graph], Any], g: Graph) -> Any:
 
 
 def is_fusable(network: nn.Module) -> bool:
-    return any(isinstance(module, Fusable) for module in network.modules())
+    return any(isinstance(module, Fusable) and module._gnnkit_may_fuse for module in network.modules())
 
 
 def use_fusion(network: nn.Module, fusion: Fusion | None) -> None:

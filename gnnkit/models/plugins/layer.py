@@ -43,6 +43,8 @@ def _guarded(layer: type[Layer], written: type[nn.Module], blame: Blame) -> type
 
     class Guarded(layer, Fusable):  # type: ignore[valid-type,misc]
         accepts_padding = layer.accepts_padding
+        # DGL's kernels read a tensor's memory, which a lazy one lacks.
+        _gnnkit_may_fuse = layer is written or pyg_layers.recognises(written)
 
         @functools.wraps(layer.__init__)  # type: ignore[misc]
         def __init__(self, ctx: Context, **arguments: Any) -> None:
