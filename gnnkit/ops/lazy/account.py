@@ -1,5 +1,6 @@
 """What was fused in a pass, and what each call that was left to torch cost."""
 
+import inspect
 import time
 import traceback
 from collections import Counter
@@ -27,7 +28,7 @@ class Account:
         given = [each for each in torch.utils._pytree.tree_leaves((args, kwargs)) if isinstance(each, Tensor)]
         if not any(map(is_deferred, given)):
             return call_on_real(func, args, kwargs)
-        frames = reversed(list(traceback.walk_stack(None)))
+        frames = reversed(list(traceback.walk_stack(inspect.currentframe())))
         key = name or _name_of(func), tuple((frame.f_code.co_filename, line) for frame, line in frames)
         first_node, started = torch.autograd._get_sequence_nr(), time.process_time()
         with torch._C.DisableTorchFunction():

@@ -185,3 +185,4 @@ def test_nothing_is_lazy_after_the_call_even_if_it_raised():
 def test_a_call_that_is_left_to_torch_costs_only_itself():
     account = assert_as_plain(program("m = F.linear(m.sin() * h[i], w)"), GRAPH, H, WEIGHT)
     assert fallbacks(account) == ["sin"] and account.done["moved maps"] == 1
+    assert all(("<string>", 2) in stack for _, stack in account.seconds)
