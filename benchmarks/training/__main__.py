@@ -22,7 +22,9 @@ PEERS = {"dgl": "DGL", "pyg": "PyG", "compiled_pyg": "PyG, compiled"}
 def compare(case: Case, rounds: int, libraries: list[str]) -> float:
     """The fastest peer's time over ours."""
     with ExitStack() as stack:
-        ours, *peers = everyone = [start(library, True, case, stack) for library in ("gnnkit", *libraries)]
+        ours = start("gnnkit", True, case, stack)
+        peers = [start(each, True, replace(case, width=ours.ask("width")), stack) for each in libraries]
+        everyone = [ours, *peers]
         for each in everyone:
             each.ask("epoch")  # the short last batch may be compiled for anew
         take_turns(everyone, rounds, f"{case.model} on {case.dataset}")

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from benchmarks.training.peer import AGGREGATORS, SCALERS, Inputs, PeerNetwork, PeerTraining, gin_mlp
+from benchmarks.training.peer import AGGREGATORS, SCALERS, Inputs, PeerNetwork, PeerTraining
+from benchmarks.training.peer_parts import gin_mlp, input_map
 from gnnkit.core.dgl import import_dgl
 
 dgl = import_dgl()
@@ -27,6 +28,17 @@ class GatedGCN(nn.Module):
         return own(h) + gated / (dgl.ops.copy_e_sum(graph, gates) + 1e-6), scores
 
 
+class RectifiedSum(nn.Module):
+    """GCN+'s layer."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.linear, self.bias = nn.Linear(width, width, bias=False), nn.Parameter(torch.zeros(width))
+
+    def forward(self, graph: Any, h: Tensor, e: Tensor) -> Tensor:
+        return dgl.ops.copy_e_sum(graph, dgl.ops.u_add_e(graph, self.linear(h), e).relu()) + self.bias
+
+
 class Network(PeerNetwork):
     @property
     def needs_tail(self) -> bool:
@@ -40,6 +52,10 @@ class Network(PeerNetwork):
             "gcn": lambda: layers.GraphConv(d_in, d_out, allow_zero_in_degree=True),
             "gat": lambda: layers.GATConv(d_in, d_out // heads, heads, allow_zero_in_degree=True, bias=False),
             "gin": lambda: layers.GINConv(gin_mlp(d_in), learn_eps=True),
+            "gine": lambda: nn.ModuleList(
+                [input_map(self.bonds, d_in), layers.GINEConv(gin_mlp(d_in, 2), learn_eps=True)]
+            ),
+            "gcn_plus": lambda: RectifiedSum(d_in),
             "graphsage": lambda: layers.SAGEConv(d_in, d_out, "pool", norm=nn.functional.normalize),
             "monet": lambda: nn.ModuleList(
                 [nn.Linear(2, 2), layers.GMMConv(d_in, d_out, 2, 3, allow_zero_in_degree=True)]
@@ -53,12 +69,14 @@ class Network(PeerNetwork):
     def call_layer(self, layer: Any, graph: Any, h: Tensor, e: Any) -> tuple[Tensor, Any]:
         if self.name == "gatedgcn":
             return layer(graph, h, e)
+        if self.name == "gine":
+            return layer[1](graph, h, layer[0](e)), e
         if self.name == "monet":
             if "place" not in graph.edata:
                 scale = (graph.in_degrees() + 1).rsqrt()
                 graph.edata["place"] = torch.stack([scale[end] for end in graph.edges()], dim=1)
             return layer[1](graph, h, layer[0](graph.edata["place"]).tanh()), e
-        return (layer(graph, h, e) if self.name == "pna" else layer(graph, h).flatten(1)), e
+        return (layer(graph, h, e) if self.name in ("pna", "gcn_plus") else layer(graph, h).flatten(1)), e
 
     def ends(self, graph: Any) -> tuple[Tensor, Tensor]:
         return graph.edges()

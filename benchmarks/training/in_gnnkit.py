@@ -23,6 +23,7 @@ class Training:
         (self.train, statistics), self.val = parts.for_training(), parts.for_scoring("val")
         model = new_model(spec, parts.schema, statistics, parts.device, plugins)
         use_fusion(model.network, "kernels")  # of a plug-in; a run would first compare it with plain torch
+        self.width = model.header.width
         self.network, self.engine, self.epochs = (
             model.network,
             make_engine(model, self.train),

@@ -12,7 +12,8 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import degree, scatter, to_torch_csr_tensor
 
-from benchmarks.training.peer import AGGREGATORS, SCALERS, Inputs, PeerNetwork, PeerTraining, gin_mlp
+from benchmarks.training.peer import AGGREGATORS, SCALERS, Inputs, PeerNetwork, PeerTraining
+from benchmarks.training.peer_parts import gin_mlp, input_map
 
 warnings.filterwarnings("ignore", "Sparse ")
 
@@ -32,6 +33,20 @@ class GatedGCN(nn.Module):
         return own(h) + gated / (scatter(gates, dst, dim_size=len(h)) + 1e-6), scores
 
 
+class RectifiedSum(layers.MessagePassing):
+    """GCN+'s layer."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__("sum")
+        self.linear, self.bias = nn.Linear(width, width, bias=False), nn.Parameter(torch.zeros(width))
+
+    def forward(self, h: Tensor, edge_index: Tensor, e: Tensor) -> Tensor:
+        return self.propagate(edge_index, x=self.linear(h), e=e) + self.bias
+
+    def message(self, x_j: Tensor, e: Tensor) -> Tensor:
+        return (x_j + e).relu()
+
+
 def _mixture(d_in: int, d_out: int) -> nn.Module:
     layer = layers.GMMConv(d_in, d_out, 2, 3, aggr="add", root_weight=False)
     layer.root = None  # PyG 2.8 reads this attribute, and sets it only when there is a root weight
@@ -45,6 +60,10 @@ class Network(PeerNetwork):
             "gcn": lambda: layers.GCNConv(d_in, d_out, normalize=False),
             "gat": lambda: layers.GATConv(d_in, d_out // heads, heads, add_self_loops=False, bias=False),
             "gin": lambda: layers.GINConv(gin_mlp(d_in), train_eps=True),
+            "gine": lambda: nn.ModuleList(
+                [input_map(self.bonds, d_in), layers.GINEConv(gin_mlp(d_in, 2), train_eps=True)]
+            ),
+            "gcn_plus": lambda: RectifiedSum(d_in),
             "graphsage": lambda: layers.SAGEConv(d_in, d_out, "max", normalize=True, project=True),
             "monet": lambda: nn.ModuleList([nn.Linear(2, 2), _mixture(d_in, d_out)]),
             "gatedgcn": lambda: GatedGCN(d_in),
@@ -57,6 +76,10 @@ class Network(PeerNetwork):
         edges = graph.edge_index
         if self.name == "gatedgcn":
             return layer(h, edges, e)
+        if self.name == "gine":
+            return layer[1](h, edges, layer[0](e)), e
+        if self.name == "gcn_plus":
+            return layer(h, edges, e), e
         if self.name == "monet":
             if "place" not in graph:
                 graph.place = (degree(edges[1], len(h)) + 1).rsqrt()[edges].T

@@ -29,6 +29,7 @@ class Case:
     graphs: int | None
     settings: dict[str, Any] = field(default_factory=dict)
     in_cpu_time: bool = False
+    width: int | None = None  # for a peer, where the recipe leaves it to a budget
 
     @classmethod
     def named(cls, name: str, threads: int = 1, graphs: int | None = None) -> "Case":
@@ -57,6 +58,8 @@ def serve(library: str, keeps_memory: bool, case: Case, pipe: Connection) -> Non
         split = Split(split.train[: case.graphs], split.val[: max(case.graphs // 10, 1)], split.test)
     module = importlib.import_module(library if "." in library else f"benchmarks.training.in_{library}")
     spec = plan_runs(case.model, dataset, settings=case.settings)[0]
+    if case.width and not spec.settings.model.width:
+        spec = plan_runs(case.model, dataset, settings=case.settings | {"model.width": case.width})[0]
     training: Training = module.Training(dataset, split, spec, find_model(case.model).plugins)
     clock, at_start = time.process_time if case.in_cpu_time else time.perf_counter, peak_memory()
 
@@ -76,6 +79,7 @@ def serve(library: str, keeps_memory: bool, case: Case, pipe: Connection) -> Non
         "peak memory": peak_memory,
         "memory above start-up": lambda: peak_memory() - at_start,
         "streams": lambda: training.streams,
+        "width": lambda: training.width,
         "product share": lambda: product_share(training),
     }
     while True:
