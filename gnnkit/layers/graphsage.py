@@ -52,7 +52,7 @@ class GraphSage(Layer):
 
     def _neighbourhood(self, g: Graph, h: Tensor) -> Tensor:
         if self.pool is not None:
-            return ops.propagate(g, self.pool(h, relu=True), reduce="max")
+            return ops.max_of_rectified(g, self.pool(h, relu=True))
         if self.lstm is None or not g.num_edges:
             return ops.propagate(g, h, reduce="mean")
         edges, step_sizes, rank = g.derived(_reading_order)

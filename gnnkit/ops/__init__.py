@@ -10,7 +10,7 @@ gradient of a maximum or minimum is shared equally among the messages that tie f
 from gnnkit.ops.dense import batch_norm, dropout, linear, lookup, unit_rows
 from gnnkit.ops.fusion.convolution import convolve
 from gnnkit.ops.fusion.gates import gated_update
-from gnnkit.ops.fusion.rectified import rectified_sum
+from gnnkit.ops.fusion.rectified import max_of_rectified, rectified_sum
 from gnnkit.ops.fusion.towers import TowerWeights, tower_update
 from gnnkit.ops.messages import (
     REDUCTIONS,
@@ -49,6 +49,7 @@ __all__ = [
     "linear",
     "lookup",
     "map_ends",
+    "max_of_rectified",
     "neighbour_counts",
     "pool",
     "propagate",

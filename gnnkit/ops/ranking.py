@@ -5,14 +5,27 @@ from torch import Tensor
 from torch.nn import functional
 
 from gnnkit.graph import Graph
+from gnnkit.ops.dispatch import expect_rows, on_cpu_kernels
 
 
 def largest(g: Graph, messages: Tensor, count: int) -> Tensor:
     """[nodes, d, count] from [edges, d]: each column's largest positive values, falling, then zeros."""
-    values = messages.T.relu().contiguous()
+    expect_rows("messages", messages, g.num_edges, "edges")
+    values = functional.pad(messages.relu(), (0, 0, 0, 1))  # a last row, for places that no edge fills
+    if on_cpu_kernels(g.backend, values):
+        from gnnkit.ops.ranking_loops import best_edges  # numba is slow to import
+
+        edges = best_edges(g, values, count)
+    else:
+        edges = _best_edges_by_sorting(g, values[:-1].detach(), count)
+    return values.gather(0, edges.flatten(0, 1)).unflatten(0, (g.num_nodes, count)).transpose(1, 2)
+
+
+def _best_edges_by_sorting(g: Graph, values: Tensor, count: int) -> Tensor:
+    """[nodes, count, d]"""
     # Floats of one sign order as their bits do, so one sort orders the edges by node and then by value.
-    keys = (g.dst << 31) - values.detach().abs().float().view(torch.int32)
-    ranked = functional.pad(values.gather(1, keys.argsort(dim=1, stable=True)), (0, 1))
+    keys = (g.dst << 31) - values.T.abs().float().contiguous().view(torch.int32)
+    ranked = functional.pad(keys.argsort(dim=1, stable=True), (0, 1), value=g.num_edges)
     ranks = torch.arange(count, device=g.device)
     places = torch.where(ranks < g.in_degree[:, None], g.in_ptr[:-1, None] + ranks, g.num_edges)
-    return ranked.T.index_select(0, places.flatten()).unflatten(0, places.shape).transpose(1, 2)
+    return ranked.T.index_select(0, places.flatten()).unflatten(0, places.shape)

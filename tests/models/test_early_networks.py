@@ -29,10 +29,13 @@ def test_dcnn_is_its_formula(squash):
     assert_same_with_gradients(layer(g, h, None)[0], theirs, [h, *layer.parameters()])
 
 
+@pytest.mark.parametrize("backend", ["auto", "torch"])
 @given(st.lists(st.tuples(st.integers(0, 3), st.floats(width=32, allow_nan=False))), st.integers(1, 4))
-def test_the_largest_messages_are_those_of_a_sorted_list(edges, count):
+def test_the_largest_messages_are_those_of_a_sorted_list(backend, edges, count):
     values = torch.tensor([value for _, value in edges])[:, None]
-    g = Graph.from_edges([0] * len(edges), [node for node, _ in edges], 4, edge={"m": values})
+    g = Graph.from_edges(
+        [0] * len(edges), [node for node, _ in edges], 4, edge={"m": values}, backend=backend
+    )
     lists = [[value for dst, value in edges if dst == node] + [0.0] * count for node in range(4)]
     assert largest(g, g.edge["m"], count)[:, 0].tolist() == [sorted(each)[::-1][:count] for each in lists]
 

@@ -1,8 +1,7 @@
-import math
-
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from gnnkit import ops
 from gnnkit.core.spec import Fraction, NonNegative, Positive
 from gnnkit.graph import Graph
 from gnnkit.models.context import ModelContext
@@ -43,12 +42,19 @@ class GCNII(Headed):
     def forward(self, g: Graph) -> Output:
         first = ACTIVATIONS[self.activation](self.start(self.encode(g)[0]))
         h, kept, smooth = self.dropout(first), self.alpha * first, g.derived(smoothing, first.dtype)
-        for depth, (weight, tail) in enumerate(zip(self.weights.unbind(), self.tails, strict=True), 1):
-            s, b = kept.add(smooth(h), alpha=1 - self.alpha), math.log1p(self.lambda_ / depth)
-            h = tail(g, torch.addmm(s, s, weight, beta=1 - b, alpha=b))
+        for weight, tail in zip(self.mixed_weights().unbind(), self.tails, strict=True):
+            s = kept.add(smooth(h), alpha=1 - self.alpha)
+            h = tail(g, ops.linear(s, weight.T, backend=g.backend))
         if self.extra_decay and self.training:
             self.add_loss("decay", self.extra_decay / 2 * self.weights.square().sum())
         return self.predict(g, h)
+
+    def mixed_weights(self) -> Tensor:
+        """(1 - b) I + b W_l, for each layer."""
+        layers, width, _ = self.weights.shape
+        depths = torch.arange(1, layers + 1, dtype=self.weights.dtype, device=self.weights.device)
+        identity = torch.eye(width, dtype=depths.dtype, device=depths.device)
+        return identity.lerp(self.weights, (self.lambda_ / depths).log1p()[:, None, None])
 
     def first_layer(self) -> nn.Module:
         return self.start

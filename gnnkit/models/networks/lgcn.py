@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from gnnkit import ops
 from gnnkit.core.spec import Count
@@ -27,8 +28,10 @@ class RankedConvolution(nn.Module):
         looped, src_scale, dst_scale = g.derived(smoothing, h.dtype)
         best = ops.largest(looped, ops.gather_src(looped, h * src_scale[:, None]), self.count)
         listed = self.dropout(torch.cat([h[:, :, None], best * dst_scale[:, None, None]], dim=2))
-        windows = listed.unfold(2, self.length, 1).transpose(1, 2)
-        inner = self.first(windows.flatten(2).flatten(0, 1)).reshape(g.num_nodes, self.second.in_features)
+        # One banded matrix takes all the windows at once, which spares a copy of the list for each.
+        spare, window = self.count + 1 - self.length, self.first.weight.unflatten(1, (-1, self.length))
+        banded = torch.cat([functional.pad(window, (at, spare - at)) for at in range(spare + 1)]).flatten(1)
+        inner = ops.linear(listed.flatten(1), banded, self.first.bias.repeat(spare + 1), backend=g.backend)
         return self.tail(g, self.second(self.dropout(inner)))
 
 
