@@ -175,11 +175,11 @@ def row_sum(scope: Scope, x: Any, dim: Any, keepdim: bool, *, is_mean: bool) -> 
     )
 
 
-@handles("sum")
-def _sum(scope: Scope, x: Any, dim: Any, keepdim: bool = False) -> Tensor:
-    return row_sum(scope, x, dim, keepdim, is_mean=False)
+def _total(is_mean: bool, scope: Scope, x: Any, dim: Any, keepdim: bool = False) -> Tensor:
+    """One number for each edge is left to torch from here on, as a gathered one is."""
+    total = row_sum(scope, x, dim, keepdim, is_mean=is_mean)
+    return state.real() if (state := deferred(total)).node.width == 1 else total
 
 
-@handles("mean")
-def _mean(scope: Scope, x: Any, dim: Any, keepdim: bool = False) -> Tensor:
-    return row_sum(scope, x, dim, keepdim, is_mean=True)
+handles("sum")(functools.partial(_total, False))
+handles("mean")(functools.partial(_total, True))

@@ -57,6 +57,7 @@ def gather(scope: Scope, rows: Any, index: Any, take: Callable[[Tensor], Tensor]
         count >= max(len(rows), 2) and (count != g.num_nodes or count == g.num_edges) and width <= MOST_WIDTH
     )
     if scope.has_kernels:
+        need(width > 1)  # torch fills its vectors with single numbers, where a kernel would use one lane
         known = _known(scope, index, len(rows))
     else:
         need(width >= _LEAST_WIDTH_WITHOUT_KERNELS)
@@ -115,7 +116,7 @@ def _reduce(
     need(index.dim() == 1 and shape == (len(index), *out.shape[1:]) and out.numel() <= MOST_WIDTH * len(out))
     if out.requires_grad and scope.has_gradients:
         need(ending.kind == "sum" and not (in_place and out.is_leaf))
-    key = _known(scope, index, len(out)) if is_deferred(source) or out.dim() > 1 else None
+    key = _known(scope, index, len(out)) if is_deferred(source) or out.numel() > len(out) else None
     if key is None or not is_deferred(source):
         need(key)  # torch adds up single numbers as fast
         # It is read at once, and so needs no copy.
