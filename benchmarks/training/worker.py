@@ -17,7 +17,7 @@ from gnnkit.experiment.plan import plan_runs
 from gnnkit.recipes.catalog import find_model
 
 WARM_UP_STEPS = 3
-PRODUCTS = ("aten::mm", "aten::addmm", "aten::bmm", "_Linear")
+PRODUCTS = ("aten::mm", "aten::addmm", "aten::bmm", "_Linear", "WideLinear")
 FUSED_PRODUCTS = ("_Convolve", "_Towers", "_GatedUpdate", "_MapEnds")
 
 
