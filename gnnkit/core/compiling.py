@@ -9,6 +9,7 @@ from pickle import UnpicklingError
 from typing import Any
 
 import numba
+from filelock import FileLock
 from numba.core.caching import FunctionCache
 
 from gnnkit.core.progress import log
@@ -31,13 +32,19 @@ class _ForgivingCache(FunctionCache):
         return found
 
     def save_overload(self, *arguments: Any) -> None:
-        with suppress(OSError, EOFError, UnpicklingError):
+        # Two processes that saved one function at once could give two signatures the same file.
+        with suppress(OSError, EOFError, UnpicklingError), FileLock(Path(self.cache_path, ".lock")):
             super().save_overload(*arguments)
 
 
 @functools.cache
 def _say_so() -> None:
     log.info("Compiling kernels for this machine. They are kept, so later commands start sooner.")
+
+
+def has_compiled() -> bool:
+    """Whether this process has missed anything in the cache."""
+    return bool(_say_so.cache_info().currsize)
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -3,8 +3,10 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from statistics import fmean, median
+from typing import Any
 
 import torch
 from msgspec.structs import replace
@@ -32,7 +34,7 @@ class Trainer:
         self, spec: RunSpec, network: Network, engine: EagerEngine, position: Position, best: Tensors
     ) -> None:
         self.spec, self.network, self.engine = spec, network, engine
-        self.position, self.best = position, best
+        self.position, self.best, self._has_stepped = position, best, False
         self.schedule = Schedule(spec.settings, engine.task.metric, spec.search)
         for epoch in position.history:
             self.schedule.observe(epoch)
@@ -77,7 +79,8 @@ class Trainer:
         losses = []
         for step, batch in enumerate(islice(self.engine.batches(train, epoch), done, None), done):
             seed_torch(step_seed(self.spec.seed, epoch, step), batch.device)
-            losses.append(self.engine.step(batch))
+            with self._around_step(batch):
+                losses.append(self.engine.step(batch))
             if stop.signal_number:
                 break
         # Losses are read once an epoch, so that a GPU is not made to wait at every step.
@@ -88,6 +91,14 @@ class Trainer:
         for step, loss in enumerate(self.position.losses, 1):
             if not math.isfinite(loss):
                 raise Diverged(f"the loss turned {_name(loss)} at step {step} of epoch {epoch + 1}")
+
+    def _around_step(self, batch: Any) -> AbstractContextManager[None]:
+        is_first, self._has_stepped = not self._has_stepped, True
+        if not (is_first and batch.device.type == "cpu" and self.spec.model.source_id is None):
+            return nullcontext()
+        from gnnkit.ops.cpu.scout import compiling_ahead
+
+        return compiling_ahead()
 
     def _validate(self, val: BatchSource) -> None:
         started, position, number = time.perf_counter(), self.position, self.schedule.epochs + 1

@@ -13,6 +13,7 @@ from torch import Tensor
 from gnnkit.core.compiling import compiled
 from gnnkit.data.records import Array
 from gnnkit.graph import Graph
+from gnnkit.ops.cpu.scout import only_notes
 
 # Kernels check their own shapes, and keep no array past their return: reference counts would only cost.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
@@ -52,6 +53,8 @@ class Kernel:
 
     def __call__(self, bounds: Array, *arguments: Any) -> None:
         arrays = [each.numpy(force=True) if isinstance(each, Tensor) else each for each in arguments]
+        if only_notes(self._serial, self._threaded, (bounds, *arrays)):
+            return
         if len(bounds) <= 2:
             self._serial(bounds, *arrays)
             return

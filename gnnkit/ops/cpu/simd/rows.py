@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from gnnkit.core.compiling import compiled
 from gnnkit.ops.cpu.launch import Array, helper
 from gnnkit.ops.cpu.simd.lanes import LANES, fetch, load, store
 
@@ -37,29 +36,23 @@ def fetch_row(matrix: Any, i: int, c: int) -> None:
         fetch(matrix, i * matrix.shape[1] + c)
 
 
-@compiled()
 def aligned_zeros(rows: int, columns: int) -> Array:
     """Its rows are widened to whole vectors, so that none straddles two cache lines."""
     width = -(-columns // LANES) * LANES
     room = np.zeros(rows * width + LANES, np.float32)
-    skipped = -np.int64(room.ctypes.data) // 4 % LANES
+    skipped = -room.__array_interface__["data"][0] // 4 % LANES
     return room[skipped : skipped + rows * width].reshape(rows, width)
 
 
-@compiled()
 def aligned_rows(matrix: Array) -> Array:
-    copy = aligned_zeros(matrix.shape[0], matrix.shape[1])
-    for i in range(matrix.shape[0]):
-        for c in range(matrix.shape[1]):
-            copy[i, c] = matrix[i, c]
+    copy = aligned_zeros(*matrix.shape)
+    copy[:, : matrix.shape[1]] = matrix
     return copy
 
 
-@compiled()
 def summed_copies(copies: Array, rows: int, columns: int) -> Array:
     """The sum of the [rows, columns] matrices, one for each thread, that stand one below the other."""
-    total = np.zeros((rows, columns), np.float32)
-    for i in range(len(copies)):
-        for c in range(0, columns, LANES):
-            add_to_row(total, i % rows, c, row(copies, i, c))
+    total = copies[:rows, :columns].copy()
+    for first in range(rows, len(copies), rows or 1):
+        total += copies[first : first + rows, :columns]
     return total
