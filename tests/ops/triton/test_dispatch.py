@@ -31,9 +31,9 @@ def test_only_float32_on_the_automatic_backend_takes_the_kernels(monkeypatch):
     assert dispatch.implementation("linear", "auto", on_gpu()) is reference.linear
 
 
-def test_the_gpu_fuses_all_that_the_cpu_does_but_the_matrix_product():
+def test_the_gpu_fuses_all_that_the_cpu_does_but_what_torch_fuses_there():
     kernels = pytest.importorskip("gnnkit.ops.triton", exc_type=ModuleNotFoundError)
-    assert set(cpu.__all__) - set(kernels.__all__) == {"linear"}
+    assert set(cpu.__all__) - set(kernels.__all__) == {"linear", "dropout", "self_attention"}
 
 
 def test_without_triton_a_gpu_takes_the_reference_and_says_so_once(monkeypatch, caplog):
