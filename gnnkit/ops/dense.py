@@ -6,8 +6,7 @@ from torch import Tensor
 from torch.overrides import handle_torch_function, has_torch_function_unary
 
 from gnnkit.core.spec import Activation, Backend
-from gnnkit.ops import wide_products
-from gnnkit.ops.dispatch import implementation, on_cpu_kernels
+from gnnkit.ops.dispatch import implementation
 from gnnkit.ops.reference import ACTIVATIONS, NormState, TailArguments
 
 
@@ -18,9 +17,6 @@ def linear(
 
     `bias` is one row, or has a row for each of x's.
     """
-    if wide_products.suits(x, weight, bias) and on_cpu_kernels(backend, x, weight, bias):
-        out = wide_products.WideLinear.apply(x, weight, bias)
-        return out.relu_() if relu else out
     return implementation("linear", backend, x)(x, weight, bias, relu)
 
 

@@ -29,17 +29,6 @@ def fused_implementation(operation: str, backend: Backend, like: Tensor) -> Call
     return wrap(operation, kernel) if kernel and wrap else kernel
 
 
-def on_cpu_kernels(backend: Backend, first: Tensor, *others: Tensor | None) -> bool:
-    """For a kernel outside `ops.cpu`, which takes plain float32 tensors and knows no lazy ones."""
-    given = [each for each in (first, *others) if each is not None]
-    plain = all(
-        type(each) in (Tensor, torch.nn.Parameter) and each.is_cpu and each.dtype == torch.float32
-        for each in given
-    )
-    wrapped = torch._C._are_functorch_transforms_active() or torch.is_autocast_enabled("cpu")
-    return backend == "auto" and plain and not wrapped
-
-
 def _kernel(operation: str, backend: Backend, like: Tensor) -> Callable[..., Any] | None:
     # torch.func wraps tensors in its own, which no kernel can read.
     if not like.dtype.is_floating_point or torch._C._are_functorch_transforms_active():

@@ -5,18 +5,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from gnnkit.graph import Graph
-from gnnkit.ops.dispatch import expect_rows, on_cpu_kernels
+from gnnkit.ops.dispatch import expect_rows, fused_implementation
 
 
 def largest(g: Graph, messages: Tensor, count: int) -> Tensor:
     """[nodes, d, count] from [edges, d]: each column's largest positive values, falling, then zeros."""
     expect_rows("messages", messages, g.num_edges, "edges")
     values = functional.pad(messages.relu(), (0, 0, 0, 1))  # a last row, for places that no edge fills
-    if on_cpu_kernels(g.backend, values):
-        from gnnkit.ops.ranking_loops import best_edges  # numba is slow to import
-
-        edges = best_edges(g, values, count)
-    else:
+    kernel = fused_implementation("best_edges", g.backend, values)
+    if not kernel or (edges := kernel(g, values, count)) is None:
         edges = _best_edges_by_sorting(g, values[:-1].detach(), count)
     return values.gather(0, edges.flatten(0, 1)).unflatten(0, (g.num_nodes, count)).transpose(1, 2)
 

@@ -96,7 +96,7 @@ class Trainer:
         is_first, self._has_stepped = not self._has_stepped, True
         if not (is_first and batch.device.type == "cpu" and self.spec.model.source_id is None):
             return nullcontext()
-        from gnnkit.ops.cpu.scout import compiling_ahead
+        from gnnkit.ops.scout import compiling_ahead
 
         return compiling_ahead()
 

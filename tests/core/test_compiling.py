@@ -33,7 +33,7 @@ SCOUTED = """
 import os
 import numpy as np
 from numba import prange
-from gnnkit.ops.cpu import scout
+from gnnkit.ops import scout
 from gnnkit.ops.cpu.launch import Kernel
 
 @Kernel

@@ -22,7 +22,7 @@ from gnnkit.models.network import Blueprint
 from gnnkit.models.networks.grit import all_pairs
 from gnnkit.models.stack import Stack
 from gnnkit.nn import Context
-from gnnkit.ops.fusion import rectified_loops
+from gnnkit.ops.cpu import rectified
 from tests.layers.test_benchmark_layers import (  # noqa: F401
     WIDTH,
     apply,
@@ -152,8 +152,8 @@ def test_grits_attention(inputs):
 @pytest.mark.parametrize("tabled", [False, True], ids=["a row an edge", "a table"])
 def test_the_rectified_sums_kernel(inputs, tabled, threads, monkeypatch):
     g, h, e = inputs
-    monkeypatch.setattr(rectified_loops, "whole_graph_bounds", lambda g: g.node_ptr[:: 4 // threads].numpy())
-    monkeypatch.setattr(rectified_loops._backward, "_threaded", rectified_loops._backward._serial)
+    monkeypatch.setattr(rectified, "whole_graph_bounds", lambda g: g.node_ptr[:: 4 // threads].numpy())
+    monkeypatch.setattr(rectified._backward, "_threaded", rectified._backward._serial)
     rows = torch.randint(5, (g.num_edges,)) if tabled else None
     expected = torch.zeros_like(h).index_add(0, g.dst, (h[g.src] + (e[rows] if tabled else e)).relu())
     assert_same_with_gradients(ops.rectified_sum(g, h, e[:5] if tabled else e, rows), expected, [h, e])

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnnkit import ops
-from gnnkit.ops import wide_products
+from gnnkit.ops.cpu import wide_products
 from tests.graphs import values_and_gradients
 from tests.ops.comparing import random_values, seeds
 

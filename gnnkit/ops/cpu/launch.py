@@ -13,7 +13,7 @@ from torch import Tensor
 from gnnkit.core.compiling import compiled
 from gnnkit.data.records import Array
 from gnnkit.graph import Graph
-from gnnkit.ops.cpu.scout import only_notes
+from gnnkit.ops.scout import only_notes
 
 # Kernels check their own shapes, and keep no array past their return: reference counts would only cost.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}

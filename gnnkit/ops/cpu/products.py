@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gnnkit.ops import reference
-from gnnkit.ops.cpu import product_loops
+from gnnkit.ops.cpu import product_loops, wide_products
 from gnnkit.ops.cpu.large import new_matrix
 from gnnkit.ops.cpu.launch import Array, even_bounds, values_of
 from gnnkit.ops.cpu.simd.columns import SLOPES, describe_columns, empty_sums
@@ -17,7 +17,7 @@ from gnnkit.ops.cpu.simd.tiles import BLOCK_ROWS, NO_FLOOR
 from gnnkit.ops.derivatives import first_order
 
 # The BLAS is better at a weight that outgrows the cache, and cheaper to call for a small product.
-_MOST_WEIGHTS = 1 << 17
+_MOST_WEIGHTS = wide_products.LEAST_WEIGHTS - 1
 _LEAST_WORK = 1 << 22
 
 
@@ -83,4 +83,7 @@ def suits(x: Tensor, weight: Tensor, bias: Tensor | None, *, bias_by_row: bool =
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool = False) -> Tensor:
     if suits(x, weight, bias, bias_by_row=not relu):
         return _Linear.apply(x.contiguous(), weight, bias, relu)
+    if wide_products.suits(x, weight, bias):
+        out = wide_products.WideLinear.apply(x, weight, bias)
+        return out.relu_() if relu else out
     return reference.linear(x, weight, bias, relu)

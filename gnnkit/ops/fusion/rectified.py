@@ -1,24 +1,20 @@
 """Reductions of messages that have been through a ReLU: GINE's sum, and GraphSage's maximum."""
 
-import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gnnkit.graph import Graph
 from gnnkit.ops.dense import lookup
-from gnnkit.ops.dispatch import expect_rows, on_cpu_kernels
+from gnnkit.ops.dispatch import expect_rows, fused_implementation
 from gnnkit.ops.messages import aggregate, check_messages, gather_src, propagate
-
-_LEAST_MEAN_DEGREE = 16  # below it, walking the edges again costs less than noting the winners
-_MOST_NODES = 1 << 24  # which float32 can number
 
 
 def rectified_sum(g: Graph, h: Tensor, at_edge: Tensor, edge_rows: Tensor | None = None) -> Tensor:
     """out_i = sum_j ReLU(h_j + at_edge_ij). With `edge_rows`, `at_edge` is a table, as in `aggregate`."""
     check_messages(g, ["sum"], h, None, at_edge, edge_rows)
-    if on_cpu_kernels(g.backend, h, at_edge):  # lazy tensors get a generated kernel
-        from gnnkit.ops.fusion.rectified_loops import RectifiedSum  # numba is slow to import
-
-        return RectifiedSum.apply(g, h.contiguous(), at_edge.contiguous(), edge_rows)
+    is_stored = type(at_edge) in (Tensor, nn.Parameter)  # a lazy one gets a generated kernel
+    kernel = fused_implementation("rectified_sum", g.backend, h) if is_stored else None
+    if kernel and (result := kernel(g, h, at_edge, edge_rows)) is not None:
+        return result
     at_edge = at_edge if edge_rows is None else lookup(at_edge, edge_rows, backend=g.backend)
     return aggregate(g, None, ["sum"], at_edge=(gather_src(g, h) + at_edge).relu()).squeeze(1)
 
@@ -26,14 +22,7 @@ def rectified_sum(g: Graph, h: Tensor, at_edge: Tensor, edge_rows: Tensor | None
 def max_of_rectified(g: Graph, h: Tensor) -> Tensor:
     """out_i = max_j h_j, for an `h` that a ReLU gave. Like the ReLU, it need pass no gradient at 0."""
     expect_rows("h", h, g.num_nodes, "nodes")
-    crowded = h.dim() == 2 and h.numel() and g.num_edges >= _LEAST_MEAN_DEGREE * g.num_nodes
-    if (
-        crowded
-        and g.num_nodes <= _MOST_NODES
-        and on_cpu_kernels(g.backend, h)
-        and not h.detach().sum().isnan()
-    ):
-        from gnnkit.ops.fusion.maximum_loops import MaxOfRectified
-
-        return MaxOfRectified.apply(g, h, h.requires_grad and torch.is_grad_enabled())
+    kernel = fused_implementation("max_of_rectified", g.backend, h)
+    if kernel and (result := kernel(g, h)) is not None:
+        return result
     return propagate(g, h, reduce="max")

@@ -31,9 +31,11 @@ def test_only_float32_on_the_automatic_backend_takes_the_kernels(monkeypatch):
     assert dispatch.implementation("linear", "auto", on_gpu()) is reference.linear
 
 
-def test_the_gpu_fuses_all_that_the_cpu_does_but_what_torch_fuses_there():
+def test_which_of_the_cpus_kernels_the_gpu_leaves_to_other_operations():
     kernels = pytest.importorskip("gnnkit.ops.triton", exc_type=ModuleNotFoundError)
-    assert set(cpu.__all__) - set(kernels.__all__) == {"linear", "dropout", "self_attention"}
+    fused_by_torch = {"linear", "dropout", "self_attention"}
+    in_steps = {"rectified_sum", "max_of_rectified", "best_edges"}
+    assert set(cpu.__all__) - set(kernels.__all__) == fused_by_torch | in_steps
 
 
 def test_without_triton_a_gpu_takes_the_reference_and_says_so_once(monkeypatch, caplog):

@@ -21,8 +21,9 @@ LANES = 16
 # Read from the processor's flags and never timed, so that a command always gives the same bits.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
 HAS_WIDE_REGISTERS = "+avx512f" in _FEATURES
-# With AVX2 our products were measured only on AMD's processors, which alone have SSE4a.
-BEATS_THE_BLAS = HAS_WIDE_REGISTERS or ("+avx2" in _FEATURES and "+sse4a" in _FEATURES)
+IS_AMD = "+sse4a" in _FEATURES  # which no other maker has
+# With AVX2 our products were measured only on AMD's processors.
+BEATS_THE_BLAS = HAS_WIDE_REGISTERS or (IS_AMD and "+avx2" in _FEATURES)
 
 _INT = ir.IntType(32)
 FLOATS = ir.VectorType(ir.FloatType(), LANES)

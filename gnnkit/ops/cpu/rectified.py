@@ -54,7 +54,7 @@ def _backward(
                     by_term[c] += passed
 
 
-class RectifiedSum(torch.autograd.Function):
+class _RectifiedSum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, g: Graph, h: Tensor, at_edge: Tensor, edge_rows: Tensor | None) -> Tensor:
         can_fuse(["sum"], [h], at_edge, edge_rows)  # which refuses a row that the table lacks
@@ -75,3 +75,10 @@ class RectifiedSum(torch.autograd.Function):
         assert grad_tables is not None
         _backward(bounds, g.in_ptr, g.src, h, at_edge, rows, grad.contiguous(), grad_h, grad_tables)
         return None, grad_h, joined(grad_tables), None
+
+
+def rectified_sum(g: Graph, h: Tensor, at_edge: Tensor, edge_rows: Tensor | None) -> Tensor | None:
+    """None where only the separate operations will do."""
+    if at_edge.dtype != h.dtype:
+        return None
+    return _RectifiedSum.apply(g, h.contiguous(), at_edge.contiguous(), edge_rows)

@@ -8,18 +8,12 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
+from gnnkit.ops.cpu.simd.lanes import IS_AMD
 from gnnkit.ops.derivatives import first_order
 
 # A smaller weight stays in the cache, where our own kernel is the best.
-_LEAST_WEIGHTS = (1 << 17) + 1
+LEAST_WEIGHTS = (1 << 17) + 1
 _LEAST_ROWS = 64
-
-
-@functools.cache
-def _is_amd() -> bool:
-    from llvmlite.binding import get_host_cpu_features
-
-    return bool(get_host_cpu_features().get("sse4a"))  # which no other maker has
 
 
 @functools.cache
@@ -29,10 +23,11 @@ def _blas() -> ThreadpoolController:
 
 def suits(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     """On one thread only, since the two libraries' pools would spin against each other."""
-    if weight.numel() < _LEAST_WEIGHTS or x.dim() != 2 or len(x) < _LEAST_ROWS:
+    if weight.numel() < LEAST_WEIGHTS or x.dim() != 2 or len(x) < _LEAST_ROWS:
         return False
     fits = weight.shape[1:] == x.shape[1:] and (bias is None or bias.shape == weight.shape[:1])
-    return fits and torch.get_num_threads() == 1 and _is_amd()
+    alike = all(each.dtype == x.dtype and each.is_cpu for each in (weight, bias) if each is not None)
+    return fits and alike and torch.get_num_threads() == 1 and IS_AMD
 
 
 def _product(a: Tensor, b: Tensor) -> Tensor:

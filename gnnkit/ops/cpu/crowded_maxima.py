@@ -18,6 +18,8 @@ from gnnkit.ops.cpu.simd.lanes import LANES, at, largest, load, splat, store, wh
 from gnnkit.ops.derivatives import first_order
 
 _TIED = np.float32(-1)
+_LEAST_MEAN_DEGREE = 16  # below it, walking the edges again costs less than noting the winners
+_MOST_NODES = 1 << 24  # which float32 can number
 
 
 @Kernel
@@ -94,3 +96,11 @@ class MaxOfRectified(torch.autograd.Function):
         grad_h = torch.zeros_like(strips)
         _backward(even_bounds(len(strips)), g.in_ptr, g.src, strips, highs, winners, _strips(grad), grad_h)
         return None, _matrix(grad_h, grad.shape[1]), None
+
+
+def max_of_rectified(g: Graph, h: Tensor) -> Tensor | None:
+    """None where the general maximum is faster, or has a NaN to pass on."""
+    crowded = h.dim() == 2 and h.numel() and g.num_edges >= _LEAST_MEAN_DEGREE * g.num_nodes
+    if not crowded or g.num_nodes > _MOST_NODES or h.detach().sum().isnan():
+        return None
+    return MaxOfRectified.apply(g, h, h.requires_grad and torch.is_grad_enabled())
