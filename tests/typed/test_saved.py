@@ -13,6 +13,7 @@ from gnnkit.core.dgl import import_dgl
 from gnnkit.core.errors import InputError
 from gnnkit.data.records import PARTS
 from gnnkit.data.typed import type_names
+from tests.datasets.user.test_saved_graphs import needs_dgl
 from tests.typed.small import AGE, AREA, MASKS, PART, SIZES, YEAR_AND_PAGES, hetero_data, heterograph
 
 geometric = pytest.importorskip("torch_geometric.data")
@@ -77,6 +78,11 @@ def test_every_way_of_saving_it_gives_one_dataset():
     gnnkit.export("pyg", "pyg", "exported.pt")
     for path in Path().glob("*.pt"):
         assert imported(path, alias="again").content_id == expected, path
+
+
+@needs_dgl
+def test_a_heterograph_gives_the_same_dataset():
+    expected = imported(hetero_data()).content_id
     import_dgl().save_graphs("graph.bin", [heterograph()])
     gnnkit.export("pyg", "dgl", "exported.bin")
     for path in ("graph.bin", "exported.bin"):
@@ -168,10 +174,14 @@ def test_target_and_inputs_name_a_types_field():
     assert sorted(np.concatenate([dataset.split()[part] for part in PARTS])) == list(range(30, 70))
 
 
-def test_labels_of_no_known_type_and_unreached_types_are_pointed_out():
+@needs_dgl
+def test_labels_of_no_known_type_are_pointed_out():
     import_dgl().save_graphs("graph.bin", [heterograph()], {"train_idx": torch.arange(5)})
     with pytest.raises(InputError, match="'train_idx' is beside the graph, so its type is unknown"):
         gnnkit.generate("dgl", source="graph.bin")
+
+
+def test_mixed_objects_and_unreached_types_are_pointed_out():
     with pytest.raises(InputError, match="graph 1 is a Data object, and other graphs are HeteroData"):
         imported([hetero_data(), geometric.Data(num_nodes=2)])
     one_way = hetero_data()
