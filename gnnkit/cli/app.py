@@ -130,4 +130,7 @@ def _stop(signal_number: int, frame: FrameType | None) -> NoReturn:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _stop)
-    build_app()(prog_name="gnnkit")
+    try:
+        build_app()(prog_name="gnnkit")
+    except Stopped as stopped:  # before any command began
+        sys.exit(stopped.exit_status)

@@ -56,4 +56,6 @@ def format_score(value: float, metric: str) -> str:
 
 
 def metric_title(metric: str, positive: str | None) -> str:
-    return metric if positive is None else f"{metric} of {printable(positive)}"
+    if positive is None:
+        return metric
+    return f"{metric} of {'class ' if positive.isdigit() else ''}{printable(positive)}"
