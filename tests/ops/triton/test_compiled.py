@@ -80,9 +80,10 @@ def test_every_kernel_compiles_without_atomics(compiled):
         values.sum().backward()
     run_other_branches(5, 7, 3)
 
-    assert set(compiled.binaries.values()) == {
-        each.jitted for each in gc.get_objects() if type(each) is Kernel
-    }
+    gc.unfreeze()  # frozen objects are not listed
+    every_kernel = {each.jitted for each in gc.get_objects() if type(each) is Kernel}
+    gc.freeze()
+    assert set(compiled.binaries.values()) == every_kernel
     for binary, function in compiled.binaries.items():
         assert f".target {compiled.name}" in binary.asm["ptx"] and binary.asm["cubin"], function
         assert not ATOMIC.search(binary.asm["ptx"]), function
