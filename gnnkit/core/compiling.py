@@ -1,10 +1,9 @@
 """The one way in which gnnkit compiles with numba."""
 
 import functools
-import gc
 import hashlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -13,6 +12,7 @@ import numba
 from filelock import FileLock
 from numba.core.caching import FunctionCache
 
+from gnnkit.core.allocator import collector_paused
 from gnnkit.core.progress import log
 
 _FAMILIES = [Path(__file__).parents[1] / name for name in ("ops/cpu", "tsp")]
@@ -48,18 +48,6 @@ def has_compiled() -> bool:
     return bool(_say_so.cache_info().currsize)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """numba makes so many objects that Python would look through all of torch's again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.njit`, cached on disk wherever that is possible."""
 
@@ -67,7 +55,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         # numba watches only the function's own file, so it would keep a helper's old code after an update.
         function.__qualname__ += f"_{_digest(_family(Path(function.__code__.co_filename)))}"
         dispatcher = numba.njit(**{"no_cfunc_wrapper": True, **options})(function)
-        dispatcher.compile = _collector_paused()(dispatcher.compile)
+        dispatcher.compile = collector_paused()(dispatcher.compile)
         with suppress(RuntimeError):  # numba found no folder to write to, as in a read-only container
             dispatcher._cache = _ForgivingCache(function)
         return dispatcher

@@ -6,7 +6,7 @@ import typer
 
 from gnnkit.cli import options
 from gnnkit.cli.views.output import format_score, metric_title, show, show_json, table
-from gnnkit.core.allocator import keep_freed_memory
+from gnnkit.core.allocator import import_torch_for_good, keep_freed_memory
 from gnnkit.core.errors import InputError
 from gnnkit.core.runs import RunFolder
 from gnnkit.core.settings import format_settings, parse_assignments, parse_value
@@ -57,6 +57,7 @@ def command(
     from gnnkit.experiment.train import SomeRunsFailed, train
 
     keep_freed_memory()
+    import_torch_for_good()
     try:
         runs = train(
             model,
