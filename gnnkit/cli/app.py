@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import io
 import logging
 import os
 import signal
@@ -130,6 +131,9 @@ def _stop(signal_number: int, frame: FrameType | None) -> NoReturn:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _stop)
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        # Redirected output is a file like any other that we write, whatever letters the locale lacks.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         build_app()(prog_name="gnnkit")
     except Stopped as stopped:  # before any command began

@@ -64,7 +64,7 @@ def identifier(cell: str) -> str:
 
 
 def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Categories that may be one, typed in two ways. They stay apart, as `Co` is not `CO`."""
+    """Categories or ids that may be one, typed in two ways. They stay apart, as `Co` is not `CO`."""
     first: dict[str, str] = {}
     for name in names:
         plain = "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")

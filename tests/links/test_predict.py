@@ -1,5 +1,7 @@
 import csv
 import io
+import subprocess
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -30,6 +32,14 @@ def test_given_pairs_keep_their_rows(cli, header):
     assert (held_out["known"], new["known"], list(held_out.values())[2]) == ("test", "", "'=1")
     assert (unknown["score"], unknown["note"]) == ("", "net has no node 'nobody'")
     assert loop["note"] == "a link joins two different nodes"
+
+
+def test_redirected_rows_are_utf_8_whatever_the_locale(monkeypatch):
+    (run,) = gnnkit.train("adamic-adar", linked())
+    Path("pairs.csv").write_text("source,target,place\nn1,n2,東京\n", "utf-8")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")  # as a pipe has on Windows
+    command = [sys.executable, "-m", "gnnkit", "predict", run.path, "--from", "pairs.csv"]
+    assert "n1,n2,東京," in subprocess.run(command, capture_output=True, check=True).stdout.decode()
 
 
 def test_the_graphs_own_names_tell_a_first_pair_from_a_header():

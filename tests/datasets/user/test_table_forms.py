@@ -113,6 +113,14 @@ def test_odd_edge_lists_are_remarked_on():
     assert "src_id, dst_id, weight" in said(imported(BARE.replace("0.5", "NA")))
 
 
+@pytest.mark.parametrize("other", ["new york", "New\u00a0York", "New  York", "New York."])
+def test_an_id_typed_in_two_ways_is_asked_about(other):
+    dataset = imported(f"source,target\nNew York,Rome\nRome,{other}\n", None, None)
+    assert dataset.graph(0).num_nodes == 3
+    assert "{!r} and {!r} are two nodes".format(*sorted(["New York", other])) in said(dataset)
+    assert "two nodes" not in said(imported("source,target\nNew York,Rome\nRome,New York\n", None, None))
+
+
 def test_columns_without_a_header_are_known_by_number():
     dataset = imported("g b a\ng a c\nh a b\n", None, None, graph_id=1, src_id=3, dst_id=2)
     assert [named_edges(dataset.graph(k)) for k in (0, 1)] == [[("a", "b"), ("c", "a")], [("b", "a")]]

@@ -75,6 +75,7 @@ class Tables(Reader):
         self._read_split()
         self.edges = self.one_way = self.mirrored = 0
         self.stray_ids: set[str] = set()
+        self.similar_ids: set[tuple[str, str]] = set()
 
     def examples(self) -> Iterator[Example]:
         self.edges = self.one_way = self.mirrored = 0
@@ -84,7 +85,9 @@ class Tables(Reader):
                 record = without_other_types(record, self.schema)
             self.edges += len(record.src) if record else 0
             if record and "node" not in self.sheets:
-                self.stray_ids.update(_words_among_numbers(record.node[NODE_ID.name].tolist()))
+                ids = record.node[NODE_ID.name].tolist()
+                self.stray_ids.update(_words_among_numbers(ids))
+                self.similar_ids.update(cells.lookalikes(ids))
             if record and (
                 self.mirror_all or (not self.settings.directed and self.files.is_undirected(example))
             ):
@@ -100,6 +103,8 @@ class Tables(Reader):
             changes.append(
                 f"Most ids are numbers, but not {listed(sorted(self.stray_ids))}, read as nodes too."
             )
+        for first, second in sorted(self.similar_ids)[:3]:
+            changes.append(f"{first!r} and {second!r} are two nodes. Is one mistyped?")
         if not self.edges:
             changes.append("There are no edges.")
         if self.one_way:
