@@ -162,3 +162,32 @@ def test_a_baseline_that_lacks_folds_is_warned_of(monkeypatch):
     assert gnnkit.report(with_baselines=True).warnings == [
         "zinc, k-fold: gcn has 2 of its 3 scores among the shipped records"
     ]
+
+
+@pytest.mark.parametrize(
+    ("params", "recipe", "expected"),
+    [
+        (100_000, "default", 0.1),
+        (130_000, "default", 0.1),  # nearer to the five layers, but of the same budget as the four
+        (480_000, "default", 0.3),
+        (2_000_000, "default", 0.1),
+        (0, "default", 0.1),
+        (100_000, "pe", 0.4),
+        (480_000, "pe", 0.3),
+        (100_000, "v1", 0.1),
+    ],
+)
+def test_the_printed_baseline_is_of_the_users_recipe_and_budget(monkeypatch, params, recipe, expected):
+    for score, size, spec in [
+        (0.1, 103_000, {}),
+        (0.2, 128_000, {"changes": {"model.layers": 5}}),
+        (0.3, 505_000, {"changes": {"model.layers": 16}}),
+        (0.4, 104_000, {"changes": {"optim.lr": 0.1}, "recipe": "pe"}),
+    ]:
+        write_row("gcn", [score], result={"root": "elsewhere", "params": size}, **spec)
+    gnnkit.report("elsewhere", save_records="shipped")
+    monkeypatch.setattr(records, "shipped_folder", lambda: Path("shipped"))
+    write_row("mine", [0.5], result={"params": params}, recipe=recipe)
+    (table,) = gnnkit.report(with_baselines=True).tables
+    assert [row.mean for row in table.rows if row.shipped] == [expected]
+    assert len(table.unprinted) == 3
