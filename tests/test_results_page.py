@@ -132,6 +132,7 @@ def test_missing_folds_are_a_reduction():
         "89.4 ± 5.6",
         "4 of 10 folds",
     ]
+    assert "Published for gin: the test score at an optimistic epoch" in Scores(Path()).refreshed(PAGE)
 
 
 def test_a_setting_gives_columns_and_keeps_the_reductions():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import NamedTuple
 
-from gnnkit.core.spec import Published
+from gnnkit.core.spec import BEST_AVERAGED_EPOCH, Published
 from gnnkit.core.text import counted
 from gnnkit.reporting.document import Report
 from gnnkit.reporting.naming import own_details, shared_details
@@ -215,7 +215,8 @@ def sources(table: Table) -> Iterator[str]:
     holders = defaultdict(list)
     for row in table.rows:
         if row.published:
-            holders[row.published.source, row.published.rule].append(row.name)
+            optimistic = row.protocol == BEST_AVERAGED_EPOCH and row.published.rule == "best"
+            holders[row.published.source, "optimistic" if optimistic else row.published.rule].append(row.name)
     for (source, rule), labels in holders.items():
         yield f"Published for {', '.join(labels)}: the test score at {EPOCH[rule]} ({source})."
 

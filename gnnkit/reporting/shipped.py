@@ -9,7 +9,7 @@ from gnnkit.experiment import records
 from gnnkit.experiment.protocols import Group, group_runs
 from gnnkit.reporting.labels import SIZES, omit
 from gnnkit.reporting.rows import Row, distinct, make_row
-from gnnkit.reporting.warnings import about_folds
+from gnnkit.reporting.warnings import about_divergence, about_folds
 
 # Ratios of parameter counts. The gap between them keeps an ablation from winning by a few parameters.
 _SAME_BUDGET, _ANOTHER_BUDGET = 1.25, 2.0
@@ -41,6 +41,8 @@ def shipped_rows(own: list[Row], score: Which, ddof: int) -> tuple[list[Row], li
     shown = {row.variant.row_id for row in added}
     partial = about_folds([group for group in groups if group.info.spec.row_id in shown])
     warnings += [f"{warning} among the shipped records" for warning in partial]
+    printed = {row.variant.row_id for row in added if row.winner}
+    warnings += about_divergence([group for group in groups if group.info.spec.row_id in printed])
     return [_marked(row, tables[row.table_key].dataset) for row in added], warnings
 
 

@@ -8,6 +8,7 @@ from gnnkit.core.runs import Which
 from gnnkit.core.settings import format_setting
 from gnnkit.core.text import counted
 from gnnkit.experiment.protocols import Group
+from gnnkit.experiment.records import RecordFile
 from gnnkit.reporting.labels import assignments, with_details
 from gnnkit.reporting.naming import edited_code
 from gnnkit.reporting.rows import Row, distinct
@@ -30,12 +31,27 @@ def about_runs(runs: Runs, groups: list[Group]) -> Iterator[str]:
         yield f"{folder.path} is left out: its protocol takes the score from history.json, which is missing"
     for kept, repeat in runs.repeats:
         yield f"{repeat.path} is left out: it repeats the run in {kept.path}, with other scores"
-    for folder, result in (run for group in groups for run in group.runs):
-        if metric_of(result).has_diverged(result.val, result.val_last_epoch):
+    yield from about_divergence(groups)
+
+
+def about_divergence(groups: list[Group]) -> Iterator[str]:
+    """A run is named by its folder, where its curves are. A record has none to show, and goes by its row."""
+    for group in groups:
+        for folder, result in group.runs:
+            if not metric_of(result).has_diverged(result.val, result.val_last_epoch):
+                continue
+            spec = result.spec
+            place = f"seed {spec.seed}" + f", fold {spec.fold}" * (spec.folds > 1)
+            record = f"{spec.dataset.name}: the recorded run of {_name(group)} with {place}"
             yield (
-                f"{folder.path} diverged, and is counted: its validation {result.metric} went "
+                f"{record if isinstance(folder, RecordFile) else folder.path} diverged, and is counted: "
+                f"its validation {result.metric} went "
                 f"from {result.val:.4g} at epoch {result.best_epoch} to a final {result.val_last_epoch:.4g}"
             )
+
+
+def _name(group: Group) -> str:
+    return with_details(group.info.spec.model.name, assignments(group.changes))
 
 
 def about_folds(groups: list[Group]) -> Iterator[str]:
@@ -46,9 +62,8 @@ def about_folds(groups: list[Group]) -> Iterator[str]:
             name = spec.label or spec.model.name
             yield f"{spec.dataset.name}: a search of {name} has no row, since no run of a winner has finished"
         elif spec.protocol != "fixed" and len(group.scores) < group.expected:
-            name = with_details(spec.model.name, assignments(group.changes))
             yield (
-                f"{spec.dataset.name}, {spec.protocol}: {name} "
+                f"{spec.dataset.name}, {spec.protocol}: {_name(group)} "
                 f"has {len(group.scores)} of its {group.expected} scores"
             )
 

@@ -164,6 +164,21 @@ def test_a_baseline_that_lacks_folds_is_warned_of(monkeypatch):
     ]
 
 
+def test_a_baseline_that_diverged_is_warned_of_where_it_is_printed(monkeypatch):
+    write_result(make_spec("gcn", 95), 0.2, root="theirs", val_last_epoch=3.0)
+    write_result(make_spec("gin"), 0.2, root="theirs")
+    write_result(make_spec("gin", changes={"optim.lr": 0.5}), 0.2, root="theirs", val_last_epoch=3.0)
+    write_result(make_spec("mlp"), 0.7)
+    gnnkit.report("theirs", save_records="shipped")
+    monkeypatch.setattr(records, "shipped_folder", lambda: Path("shipped"))
+    expected = (
+        "zinc: the recorded run of gcn with seed 95 diverged, and is counted: "
+        "its validation mae went from 0.2 at epoch 1 to a final 3"
+    )
+    assert gnnkit.report(with_baselines=True).warnings == [expected]
+    assert sum(" diverged" in warning for warning in gnnkit.report("shipped").warnings) == 2
+
+
 @pytest.mark.parametrize(
     ("params", "recipe", "expected"),
     [
