@@ -18,6 +18,7 @@ from gnnkit.training.engines.adam import Adam
 from gnnkit.training.model import Model
 from gnnkit.training.precision import products_in
 from gnnkit.training.sampled import WithSampler
+from gnnkit.training.subnormals import flushing_subnormals
 
 
 class TrainingPass(NamedTuple):
@@ -34,7 +35,13 @@ def training_pass(network: Network, task: Task, batch: Batch) -> TrainingPass:
 
 class EagerEngine:
     def __init__(
-        self, network: Network, task: Task, settings: OptimSettings, precision: Precision = "float32"
+        self,
+        network: Network,
+        task: Task,
+        settings: OptimSettings,
+        precision: Precision = "float32",
+        *,
+        flushes_subnormals: bool = False,
     ) -> None:
         self.network, self.task, self.settings, self.precision = network, task, settings, precision
         self.parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
@@ -42,6 +49,7 @@ class EagerEngine:
         self.optimiser = Adam(list(self.parameters.values()), set(decayed.parameters()), settings)
         self._is_strict = any(getattr(each, "needs_strict_backward", False) for each in network.modules())
         self._auxiliary_sums: dict[str, Tensor] = {}
+        self._arithmetic = flushing_subnormals if flushes_subnormals else nullcontext
 
     def start_epoch(self, rate: float) -> None:
         self.network.train()
@@ -53,6 +61,10 @@ class EagerEngine:
 
     def step(self, batch: Batch) -> Tensor:
         """The batch's loss, left on the device."""
+        with self._arithmetic():
+            return self._step(batch)
+
+    def _step(self, batch: Batch) -> Tensor:
         with products_in(self.precision):
             loss, auxiliary, _ = training_pass(self.network, self.task, batch)
             if self.parameters:
@@ -95,8 +107,15 @@ class EagerEngine:
 
 def make_engine(model: Model, train: BatchSource, precision: Precision | None = None) -> EagerEngine:
     network = WithSampler(model.network, train) if isinstance(train, Sampler) else model.network
-    settings = model.header.spec.settings
-    return EagerEngine(network, model.task, settings.optim, precision or settings.train.precision)
+    spec = model.header.spec
+    return EagerEngine(
+        network,
+        model.task,
+        spec.settings.optim,
+        precision or spec.settings.train.precision,
+        # A plug-in may count on them, as `log(p + 1e-45)` does.
+        flushes_subnormals=spec.model.source_id is None and not spec.settings.sources,
+    )
 
 
 @contextmanager
