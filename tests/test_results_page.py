@@ -112,6 +112,13 @@ def test_a_reduced_run_says_so_beside_the_score_on_the_official_files(options, r
     assert (row["published"], row.get("reduced")) == ("97.312 ± 0.097", reduced)
 
 
+@pytest.mark.parametrize(("params", "published"), [(104_000, "1.431 ± 0.010"), (505_000, "1.402 ± 0.013")])
+def test_a_shorter_run_stands_beside_the_recipes_score_for_its_size(params, published):
+    save("graphsage", [1.5], "aqsol", changes={"train.epochs": 100}, params=params)
+    (row,) = shown('rows.aqsol = ["graphsage"]')
+    assert row["published"] == published
+
+
 def test_a_published_score_stands_only_beside_its_own_model_and_recipe():
     for options in ({}, {"changes": {"model.layers": 8}}, {"spec": {"recipe": "pe"}, "graphs": None}):
         shutil.rmtree("results", ignore_errors=True)
@@ -139,7 +146,14 @@ def test_a_setting_gives_columns_and_keeps_the_reductions():
     save("gcn", [0.4] * 4)
     save("gcn", [0.3], changes={"model.layers": 16})
     assert shown('rows.zinc = ["gcn*"]\nby = "model.layers"') == [
-        {"model": "gcn", "4": "0.4000 ± 0.0000", "16": "0.3000", "n": "4; 1", "reduced": "1 of 4 seeds"}
+        {
+            "model": "gcn",
+            "4": "0.4000 ± 0.0000",
+            "16": "0.3000",
+            "n": "4; 1",
+            "published": "0.416 ± 0.006 at 4",
+            "reduced": "1 of 4 seeds",
+        }
     ]
 
 

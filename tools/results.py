@@ -22,6 +22,7 @@ from gnnkit.core.runs import Which
 from gnnkit.core.spec import Frozen, Published
 from gnnkit.experiment.records import RecordFile, ResultRecord
 from gnnkit.recipes.catalog import find_model
+from gnnkit.recipes.resolve import parse_budget, warmup_for
 from gnnkit.reporting import layout
 from gnnkit.reporting.formats.markdown import blocks
 from gnnkit.reporting.labels import assignments, with_details
@@ -64,7 +65,7 @@ class Scores:
                     for label, each in nearest.get(table.name, {}).items()
                     if fnmatchcase(row.label, label)
                 )
-                row.published = row.published or next(listed, None) or _on_official_files(row)
+                row.published = row.published or next(listed, None) or _of_recipe(row)
                 self.unshown[row.variant.row_id] = f'rows."{table.name}" = ["{row.label}"]'
 
     def refreshed(self, page: Path) -> str:
@@ -142,27 +143,32 @@ def _records(row: Row) -> list[ResultRecord]:
 
 
 def _relabel(row: Row) -> None:
-    """By the recipe and the changes from that. Fewer epochs are a reduction, and no other model."""
+    """By the recipe and the changes from that. Fewer epochs, with their warm-up, are only a reduction."""
     record = _records(row)[0]
     spec, changes = record.result.spec, row.changes
     if record.replaced is not None:
         own = spec.settings.flat() | {"model.network": spec.model.network}
-        changes = {
-            key: own.get(key) for key, usual in record.replaced.items() if key != _EPOCHS or own[key] > usual
-        }
+        usual = own | record.replaced
+        fewer = min(own[_EPOCHS], usual[_EPOCHS])
+        reduced = {_EPOCHS: fewer, "optim.warmup": warmup_for(fewer, usual)}
+        changes = {key: own.get(key) for key in record.replaced if (key, own.get(key)) not in reduced.items()}
         changes = ({} if spec.recipe == "default" else {"recipe": spec.recipe}) | changes
     row.name = row.label = with_details(row.model, assignments(changes))
     row.variant, row.changes, row.bold = replace(row.variant, changes=changes, recipe=None), {}, False
 
 
-def _on_official_files(row: Row) -> Published | None:
-    """The recipe's score for the data that ours is a look-alike of."""
+def _of_recipe(row: Row) -> Published | None:
+    """The recipe's score, for a reduced run or for the data that ours is a look-alike of."""
     record = _records(row)[0]
     if row.variant.changes.keys() - {"recipe"} or record.replaced is None or not record.data:
         return None
     for rule in reversed(find_model(row.model).rules):
-        found = rule.published.get(f"{record.data.entry}-official")
-        if found and (rule.recipe or "default") == record.result.spec.recipe and rule.budget != "500k":
+        is_of_this_size = rule.budget in (None, "own") or 0.5 < row.params / parse_budget(rule.budget) < 2
+        if (rule.recipe or "default") != record.result.spec.recipe or not is_of_this_size:
+            continue
+        if found := rule.published.get(record.data.entry):
+            return found
+        if found := rule.published.get(f"{record.data.entry}-official"):
             return msgspec.structs.replace(found, source=f"{found.source}, on the authors' own files")
     return None
 

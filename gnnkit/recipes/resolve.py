@@ -106,9 +106,7 @@ class Recipe:
             values |= {"model.params": None if asked["model.width"] else budget, "model.last_width": None}
         elif params is not None and reshaped and "model.params" not in model.fixed:
             values |= {"model.params": budget, "model.width": None, "model.last_width": None}
-        if asked["train.epochs"] < before["train.epochs"]:  # a short run must not be all warm-up
-            share = asked["train.epochs"] / before["train.epochs"]
-            values["optim.warmup"] = min(math.ceil(share * before["optim.warmup"]), asked["train.epochs"] - 1)
+        values["optim.warmup"] = warmup_for(asked["train.epochs"], before)
         settings = self._shelf.pin(_settings(values | given))
         layers = [model.layer, *(rule.layer for rule in rules if rule.layer and rule.recipe == recipe)]
         model = msgspec.structs.replace(model, network=network.replace("-", "_"), layer=layers[-1])
@@ -126,6 +124,13 @@ class Recipe:
         return Resolved(
             model, settings, changes, published if comparable else None, departures if named else None
         )
+
+
+def warmup_for(epochs: int, recipe: Mapping[str, Any]) -> int:
+    """Fewer epochs shorten the recipe's warm-up, since a short run must not be all warm-up."""
+    if epochs >= recipe["train.epochs"]:
+        return recipe["optim.warmup"]
+    return min(math.ceil(epochs / recipe["train.epochs"] * recipe["optim.warmup"]), epochs - 1)
 
 
 def _asked_budget(params: str | int | None, setting: str | int | None) -> int | None:
