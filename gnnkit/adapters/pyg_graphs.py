@@ -219,10 +219,18 @@ def _load(path: Path, limits: Limits) -> Any:
 @contextmanager
 def _allowing_graphs(data: ModuleType) -> Iterator[None]:
     """Many transforms leave a cache in a graph: a defaultdict, which torch can only fill as a plain dict."""
+
+    def attribute_type(owner: Any, name: str) -> object:
+        """Early releases of Python 3.11 save an enum's member as a call of getattr."""
+        if owner is not data.storage.AttrType:
+            raise pickle.UnpicklingError("GLOBAL getattr")
+        return owner[name]
+
     before = torch.serialization.get_safe_globals()
     allowed = [data.Data, data.data.DataEdgeAttr, data.data.DataTensorAttr, data.storage.GlobalStorage]
     allowed += [data.HeteroData, data.storage.BaseStorage, data.storage.NodeStorage, data.storage.EdgeStorage]
     allowed += [data.storage.AttrType, (lambda *_: {}, "collections.defaultdict")]
+    allowed += [(attribute_type, "builtins.getattr")]
     allowed += [(stand_in, name) for name, stand_in in NUMPY_STAND_INS.items()]
     # Torch fills only objects of listed types. No pickle can spell a name with a line break, to call one.
     plain_types: set[type] = {np.ndarray, *(type(np.dtype(code)) for code in "?bhilqBHILQefdU")}

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from torch_geometric.data import Data, InMemoryDataset
+from torch_geometric.data.storage import AttrType
 from torch_geometric.io import read_tu_data
 from torch_geometric.transforms import RandomLinkSplit, ToUndirected
 
@@ -179,7 +180,24 @@ def test_a_bad_graph_is_an_error_or_is_skipped(change, message):
     assert generate("pyg", source="graphs.pt", skip_invalid=True).node_counts.tolist() == [3, 1, 4]
 
 
-def test_a_graph_that_went_through_a_transform():
+class ReadsAnAttribute:
+    def __reduce__(self):
+        return getattr, (Data, "__init__")
+
+
+def test_a_pickle_cannot_read_attributes():
+    torch.save([ReadsAnAttribute()], "graphs.pt")
+    with pytest.raises(InputError, match="it names getattr, which gnnkit will not run"):
+        generate("pyg", source="graphs.pt")
+
+
+@pytest.mark.parametrize(
+    "saved_as",
+    [lambda member, _: (AttrType, (member.value,)), lambda member, _: (getattr, (AttrType, member.name))],
+    ids=["by value", "by name, as in Python 3.11.2"],
+)
+def test_a_graph_that_went_through_a_transform(monkeypatch, saved_as):
+    monkeypatch.setattr(AttrType, "__reduce_ex__", saved_as)
     graph = Data(x=torch.ones(3, 1), edge_index=torch.tensor([[0], [1]]), edge_attr=torch.tensor([2.5]))
     torch.save(ToUndirected()(graph), "graph.pt")
     assert generate("pyg", source="graph.pt").graph(0).edge["x"].tolist() == [[2.5], [2.5]]
